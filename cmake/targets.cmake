@@ -1,0 +1,23 @@
+# spikefit_layer(NAME LIBRARY...): the static library spikefit_NAME, from this folder's .cpp files.
+function(spikefit_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(spikefit_${name} STATIC ${sources})
+  target_link_libraries(spikefit_${name} PUBLIC ${ARGN})
+endfunction()
+
+# spikefit_test(NAME [SANITIZED] LIBRARY...): the GoogleTest program test_NAME, from this folder's .cpp files.
+# SANITIZED also runs it in the sanitize preset.
+function(spikefit_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg SANITIZED "" "")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(test_${name} PRIVATE ${arg_UNPARSED_ARGUMENTS} GTest::gmock_main)
+  # Tests compile for longer than they run.
+  target_compile_options(test_${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1)
+  if(arg_SANITIZED)
+    set_tests_properties(${name} PROPERTIES LABELS sanitized)
+    add_dependencies(sanitized_tests test_${name})
+  endif()
+endfunction()

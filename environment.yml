@@ -1,0 +1,25 @@
+# What building and running spikefit needs. scripts/run installs it.
+name: spikefit
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gxx_linux-64 14.*
+  - sysroot_linux-64 2.28.*
+  - cmake >=3.28,<5
+  - ninja >=1.11,<2
+  - pkg-config
+  - rust >=1.85,<2
+  - nodejs >=22,<25
+  - onednn >=3.13,<3.14 omp*
+  - libhwy >=1.4,<1.5
+  - cli11 >=2.4,<3
+  - cpp-httplib >=0.43,<0.44
+  - fmt >=11,<13
+  - icu >=75
+  - libarchive >=3.7,<4
+  - libcurl >=8,<9
+  - libparquet 25.*
+  - nlohmann_json >=3.11,<4
+  - openssl >=3,<4
+  - spdlog >=1.15,<2
+  - sqlitecpp >=3.3,<4
+  - cuda-nvml-dev 12.9.*

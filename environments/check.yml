@@ -1,0 +1,9 @@
+# Test libraries and linters. scripts/test installs them.
+name: spikefit-check
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gtest >=1.15,<2
+  - benchmark >=1.9,<2
+  - clang-tools 22.*
+  - ruff >=0.14
+  - shellcheck >=0.10

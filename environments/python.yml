@@ -1,0 +1,12 @@
+# The PyTorch reference and the Python tests. PyTorch swaps the OpenMP runtime, so it lives apart.
+name: spikefit-python
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python 3.12.*
+  - pytorch-cpu >=2.13,<3
+  - numpy
+  - safetensors
+  - tokenizers
+  - pytest
+  - mypy
+  - pip

@@ -1,0 +1,32 @@
+#include "base/module.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace spikefit {
+
+const fs::path& install_prefix() {
+  static const fs::path prefix = [] {
+    Dl_info info{};
+    void* map = nullptr;
+    ::dladdr1(reinterpret_cast<void*>(&install_prefix), &info, &map, RTLD_DL_LINKMAP);
+    // The main program's entry has no name. Its link may end in " (deleted)" after a rebuild, which does no harm.
+    const char* library = map != nullptr ? static_cast<link_map*>(map)->l_name : "";
+    const fs::path file = *library != '\0' ? fs::weakly_canonical(library) : fs::read_symlink("/proc/self/exe");
+    return file.parent_path().parent_path();
+  }();
+  return prefix;
+}
+
+void* module_symbol(std::string_view name, const char* symbol) {
+  const fs::path path = install_prefix() / "lib" / ("libspikefit_" + std::string(name) + ".so");
+  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* address = library != nullptr ? ::dlsym(library, symbol) : nullptr;
+  if (address == nullptr) fail(ErrorKind::unavailable, "The {} module cannot be loaded: {}.", name, ::dlerror());
+  return address;
+}
+
+}  // namespace spikefit

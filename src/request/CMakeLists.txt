@@ -1,0 +1,1 @@
+spikefit_layer(request spikefit_base)

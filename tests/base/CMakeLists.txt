@@ -1,0 +1,1 @@
+spikefit_test(base spikefit_base)

@@ -1,0 +1,1 @@
+spikefit_test(request spikefit_request)
