@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/spec.h"
+
+namespace spikefit {
+
+// A tensor of model.safetensors. Its elements are 4 bytes: float, or int32 for a sparse layer's `index`.
+struct TensorInfo {
+  std::string name;
+  std::vector<int64_t> shape;  // One or two sizes.
+  bool is_index = false;       // It has the `weights` slot only.
+};
+
+enum class Slot { weights, gradient, first_moment, second_moment };
+
+// Fills `window` with the seq_len + 1 tokens, each below the vocabulary size, of the window with this index.
+using WindowSource = std::function<void(int64_t index, std::span<int32_t> window)>;
+
+// Called during the last backward pass with each run of floats that has become final, in the same order on every
+// rank. Together the runs are the whole gradient and the loss. `data` is device memory; on `cuda` the run is final
+// once the work queued on `stream` is done.
+using GradientReady = std::function<void(float* data, int64_t count, void* stream)>;
+
+struct StepResult {
+  double loss = 0;
+  double gradient_norm = 0;  // Before clipping.
+  bool applied = false;      // False where either is not finite: the weights and moments are then unchanged.
+};
+
+struct Activity {
+  struct Layer {
+    std::string name;
+    double firing_rate = 0;
+  };
+
+  std::vector<Layer> layers;
+  double synaptic_operations_per_token = 0;  // Each spike that enters a matrix, times its fan-out.
+};
+
+// The spikes of one layer for one token.
+struct Raster {
+  std::string name;
+  int64_t channels = 0;
+  std::vector<uint8_t> fired;  // (time_steps, channels), 0 or 1.
+};
+
+// A model on a device: the plan of a Spec, its one allocation, and the calls that replay it. One thread at a time.
+class Engine {
+ public:
+  // Takes and touches the whole allocation, or fails as `out_of_memory` or `cuda_unavailable`. It does not ask
+  // whether the host has that much free. All tensors start as zeros.
+  explicit Engine(const Spec& spec);
+  ~Engine();
+
+  const Spec& spec() const;
+  const Footprint& footprint() const;
+  // What this process holds on the device now: its peak resident size on `cpu`, the card's own figure on `cuda`.
+  double measured_mb() const;
+
+  // The tensors, in the file's row-major layout. `first` and `count` are along the first axis, so that a caller
+  // can stream. Only an engine for training has slots other than `weights`. A bad sparse index fails as `damaged`.
+  const std::vector<TensorInfo>& tensors() const;
+  void read(size_t tensor, Slot slot, int64_t first, int64_t count, void* out) const;
+  void write(size_t tensor, Slot slot, int64_t first, int64_t count, const void* in);
+  // Draws the weights, and any connectivity, from the request's seed.
+  void initialize();
+
+  // Training. The gradient of the batch's mean loss, on this rank's batch_size / ranks windows. Summing what
+  // `ready` is given over all ranks, before update(), gives the whole batch's gradient and loss.
+  void compute_gradient(const WindowSource& windows, const GradientReady& ready = {});
+  // Clips, applies AdamW as the step with this number (from 1), and clears the gradient.
+  StepResult update(int64_t step, double learning_rate);
+
+  // Training or evaluation. The summed loss of every token of `count` windows.
+  double evaluate(int64_t count, const WindowSource& windows);
+  // Of the last compute_gradient() or evaluate().
+  Activity activity() const;
+
+  // Generation. The logits of the token after this one, valid until the next call.
+  std::span<const float> next(int32_t token);
+  // Of the last next().
+  std::vector<Raster> raster() const;
+  // Forgets the tokens fed so far.
+  void restart();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace spikefit
