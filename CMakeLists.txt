@@ -21,6 +21,8 @@ include(cmake/targets.cmake)
 # All that scripts/run builds: the programs, and the modules that they load.
 add_custom_target(product)
 
+add_subdirectory(web)
+
 # From the bottom up. A layer may import only those before it; tests/e2e/test_layout.py reads this list.
 set(SPIKEFIT_LAYERS base request memory backend model text train capacity jobs api server cli)
 foreach(layer IN LISTS SPIKEFIT_LAYERS)
