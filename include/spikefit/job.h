@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "spikefit/capacity.h"
+#include "spikefit/error.h"
+#include "spikefit/request.h"
+
+namespace spikefit {
+
+enum class JobState { starting, running, completed, failed, cancelled, interrupted };
+
+// A training run as the store last saw it. docs/jobs.md explains each field.
+struct Job {
+  struct Failure {
+    ErrorKind kind = ErrorKind::internal;
+    std::string message;
+  };
+
+  std::string job_id;
+  JobState state = JobState::starting;
+  Request request;    // With its defaults filled in.
+  Capacity capacity;  // The report that last admitted it.
+  int64_t step = 0;
+  std::optional<int64_t> steps;  // With `epochs`, known once the text is tokenized.
+  std::optional<double> train_loss;
+  std::optional<double> validation_loss;
+  std::optional<double> tokens_per_second;
+  std::optional<double> peak_memory_mb;
+  std::optional<std::string> model_id;
+  std::optional<Failure> error;
+
+  std::optional<std::string> phase;  // What a live job is doing: allocating, tokenizing, training or saving.
+  std::optional<double> seconds_left;
+  std::optional<int64_t> checkpoint_step;
+  std::optional<double> unknown_token_share;
+  bool cancel_requested = false;
+  std::string host;
+  double created_at = 0;  // Seconds since 1970, UTC.
+  std::optional<double> ended_at;
+
+  bool ended() const { return state != JobState::starting && state != JobState::running; }
+  bool resumable() const { return ended() && state != JobState::completed; }
+};
+
+}  // namespace spikefit

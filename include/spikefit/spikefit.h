@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "spikefit/capacity.h"
+#include "spikefit/error.h"
+#include "spikefit/job.h"
+#include "spikefit/request.h"
+
+// The C++ SDK. State lives in $SPIKEFIT_HOME, shared with the command line and the server. Failures are Errors.
+namespace spikefit {
+
+// Whether the request fits now. It may fetch a named tokenizer, and changes nothing else.
+Capacity capacity(const Request& request, const CapacityOptions& options = {});
+
+// Files and folders of text, and how to read them. "-" is the standard input.
+struct Text {
+  std::vector<std::filesystem::path> paths;
+  std::optional<std::string> encoding;
+  std::optional<std::string> text_field;
+  std::optional<std::string> delimiter;
+};
+
+// Called with each refusal. Returning true asks again, with the same request, a second later.
+using OnRefusal = std::function<bool(const Capacity&)>;
+// Called a few times a second, and once more when the job has ended.
+using OnProgress = std::function<void(const Job&)>;
+
+struct TrainOptions {
+  Text text;                                 // With no paths: the request's dataset, else the built-in sample.
+  std::optional<std::filesystem::path> out;  // Also write the model folder here. It must be missing or empty.
+  OnRefusal on_refusal;
+};
+
+// Checks the request and starts a worker process, which outlives the caller. Throws DoesNotFit or InvalidRequest,
+// and then there is no job.
+Job start(const Request& request, const TrainOptions& options = {});
+// Checks again, and restarts a cancelled, interrupted or failed job from its last checkpoint.
+Job resume(const std::string& job_id, const OnRefusal& on_refusal = {});
+// The job once it has ended, failed or not.
+Job wait(const std::string& job_id, const OnProgress& on_progress = {});
+// start(), then wait().
+Job train(const Request& request, const TrainOptions& options = {}, const OnProgress& on_progress = {});
+Job find_job(const std::string& job_id);
+// Asks the job to save a checkpoint and end. Returns at once.
+Job cancel(const std::string& job_id);
+
+struct GenerateOptions {
+  int64_t max_tokens = 200;
+  double temperature = 0.8;     // 0 takes the likeliest token.
+  int64_t top_k = 0;            // 0 keeps all.
+  double top_p = 1;             // 1 keeps all.
+  std::optional<int64_t> seed;  // A fresh one unless given.
+};
+
+// Called with each new run of whole UTF-8 characters. Returning false stops.
+using OnText = std::function<bool(std::string_view)>;
+
+struct Evaluation {
+  struct Layer {
+    std::string name;
+    double firing_rate = 0;
+  };
+
+  double loss = 0;  // Nats per token, over consecutive whole windows.
+  double perplexity = 0;
+  double bits_per_byte = 0;
+  double synaptic_operations_per_token = 0;
+  std::vector<Layer> layers;
+  int64_t tokens = 0;
+  int64_t seq_len = 0;
+};
+
+// A trained model whose files have been verified. Each call takes its memory through the planner, and gives it back.
+class Model {
+ public:
+  struct State;
+  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  // What it was trained with.
+  const Request& request() const;
+  // The text that follows the prompt.
+  std::string generate(std::string_view prompt, const GenerateOptions& options = {}, const OnText& on_text = {}) const;
+  Evaluation evaluate(const Text& text, std::optional<int64_t> seq_len = {}) const;
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+// `model` is a model id, a job id (its last checkpoint) or a model folder.
+Model load(const std::string& model, std::optional<Device> device = {});
+
+}  // namespace spikefit
