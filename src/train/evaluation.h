@@ -1,0 +1,22 @@
+#pragma once
+
+#include "model/engine.h"
+#include "text/token_view.h"
+
+namespace spikefit {
+
+struct WindowScores {
+  int64_t windows = 0;
+  int64_t tokens = 0;  // Those predicted: the text's second, and on to the end of the last whole window.
+  double loss = 0;     // Nats per token.
+  Activity activity;
+};
+
+// Fails as `invalid_request` where the text is too short for one window.
+void require_window(int64_t tokens, int64_t seq_len);
+
+// Scores the text's consecutive whole windows of the engine's `seq_len`. `on_progress` is told the windows done.
+WindowScores evaluate_windows(Engine& engine, TokenView tokens,
+                              const std::function<void(int64_t done, int64_t windows)>& on_progress = {});
+
+}  // namespace spikefit

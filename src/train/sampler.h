@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace spikefit {
+
+struct Sampling {
+  double temperature = 1;  // 0 takes the likeliest token.
+  int64_t top_k = 0;       // 0 keeps every token.
+  double top_p = 1;        // Of what top_k keeps, the fewest likeliest tokens that hold this share.
+  uint64_t seed = 0;
+};
+
+// Throws InvalidRequest with every field at fault.
+void validate(const Sampling& sampling);
+
+// Draws tokens from logits, in time linear in the vocabulary.
+class Sampler {
+ public:
+  explicit Sampler(const Sampling& sampling);
+
+  // The draw depends on the seed, `index` and the logits alone. Logits that are not finite fail as `diverged`.
+  int32_t draw(std::span<const float> logits, int64_t index);
+
+ private:
+  struct Candidate {
+    float weight;
+    int32_t token;
+  };
+
+  Sampling sampling_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace spikefit
