@@ -1,0 +1,1 @@
+spikefit_layer(memory spikefit_base)

@@ -1,0 +1,35 @@
+#include "memory/arena.h"
+
+#include <sys/mman.h>
+
+#include <fstream>
+#include <string>
+
+#include "base/error.h"
+
+namespace spikefit {
+
+HostArena::HostArena(int64_t bytes) : bytes_(static_cast<size_t>(bytes)) {
+  void* mapped = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) {
+    fail(ErrorKind::out_of_memory, "The system refused the {} MiB that this run needs.", bytes >> 20);
+  }
+  data_ = static_cast<std::byte*>(mapped);
+  madvise(mapped, bytes_, MADV_HUGEPAGE);  // Advice: small pages work too.
+  constexpr size_t kPage = 4096;
+  for (size_t at = 0; at < bytes_; at += kPage) static_cast<volatile char*>(mapped)[at] = 0;
+}
+
+HostArena::~HostArena() { munmap(data_, bytes_); }
+
+// getrusage() would also count the program that started this one, up to its exec.
+double peak_resident_mb() {
+  std::ifstream status("/proc/self/status");
+  double kib = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kib) break;
+  }
+  return kib / 1024;
+}
+
+}  // namespace spikefit

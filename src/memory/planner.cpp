@@ -1,0 +1,30 @@
+#include "memory/planner.h"
+
+namespace spikefit {
+
+std::string_view to_string(Use use) {
+  static constexpr std::array<std::string_view, kUses> kNames = {
+      "weights",           "gradients",           "Adam moments",   "weight copies",    "tokens",
+      "saved activations", "working activations", "kernel scratch", "library workspace"};
+  return kNames.at(static_cast<size_t>(use));
+}
+
+void Planner::add(Use use, Bytes bytes) {
+  level_.total += bytes;
+  level_.by_use[static_cast<size_t>(use)] += bytes;
+  if (level_.total > peak_.total) peak_ = level_;
+}
+
+Tensor Planner::take(Use use, int64_t rows, int64_t columns, DType type) {
+  const Tensor tensor{static_cast<int64_t>(level_.total & (INT64_MAX >> 1)), rows, columns, type};
+  add(use, (Bytes{rows} * tensor.row_bytes() + kAlignment - 1) & -Bytes{kAlignment});
+  return tensor;
+}
+
+Tensor Planner::borrow(Use use, int64_t bytes) {
+  const Tensor tensor = take_bytes(use, bytes);
+  add(use, -round_up(bytes, kAlignment));
+  return tensor;
+}
+
+}  // namespace spikefit
