@@ -27,6 +27,7 @@ class ProgressSink {
   virtual void on_start(int64_t /*step*/, int64_t /*steps*/) {}
   // After every step, so keep it cheap. The engine's activity() gives the firing rates.
   virtual void on_step(const StepReport& /*report*/, const Engine& /*engine*/) {}
+  virtual void before_checkpoint() {}
   virtual void on_checkpoint(int64_t /*step*/) {}
   // Asked before every step and during validations. True ends the run, with a checkpoint.
   virtual bool should_stop() { return false; }

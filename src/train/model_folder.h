@@ -59,11 +59,12 @@ class ModelFolder {
     std::shared_ptr<const InputFile> file;
   };
 
+  void open_files();
   const Entry& entry(const std::string& name) const;
   std::string content(const std::string& name) const;
   void check_digest(const std::string& name, const std::string& found) const;
   void stream(const std::string& name, const std::function<void(std::string_view)>& take) const;
-  void load(const std::string& name, std::span<const Slot> slots, Engine& engine) const;
+  void load(Slot slot, Engine& engine) const;
 
   fs::path folder_;
   std::map<std::string, Entry> entries_;

@@ -30,8 +30,14 @@ class Sampler {
     int32_t token;
   };
 
+  static bool likelier(const Candidate& a, const Candidate& b);
+  void keep_top_k(std::span<const float> logits, size_t k);
+  // Leaves the candidates that top_p keeps, of a `total` weight, and returns their own.
+  double keep_top_p(double total);
+
   Sampling sampling_;
   std::vector<Candidate> candidates_;
+  std::vector<Candidate> borderline_;
 };
 
 }  // namespace spikefit
