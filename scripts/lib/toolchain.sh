@@ -53,6 +53,12 @@ use_python() {
   export PATH=$tools/python/bin:$PATH
 }
 
+# Has CMake build the MPI module: against the MPI whose wrapper SPIKEFIT_MPICXX names, else against conda-forge's.
+use_mpi() {
+  [ -n "${SPIKEFIT_MPICXX:-}" ] || need_environment mpi environments/mpi.yml || exit
+  export SPIKEFIT_MPICXX=${SPIKEFIT_MPICXX:-$tools/mpi/bin/mpicxx}
+}
+
 # Adds the test libraries and linters, and has CMake define the tests and benchmarks.
 use_checks() {
   need_environment check environments/check.yml || exit
@@ -72,6 +78,8 @@ build() (
   if [ -n "${SPIKEFIT_TESTS:-}" ] || grep -qs SPIKEFIT_TESTS "$folder/.options"; then
     options+=(-DSPIKEFIT_TESTS=ON)
   fi
+  local mpicxx=${SPIKEFIT_MPICXX:-$(sed -n 's/^SPIKEFIT_MPICXX:FILEPATH=//p' "$folder/CMakeCache.txt" 2>/dev/null)}
+  [ ! -x "$mpicxx" ] || options+=(-DSPIKEFIT_MPICXX="$mpicxx")
   if [ "${options[*]}" != "$(cat "$folder/.options" 2>/dev/null)" ]; then
     cmake --preset "$preset" --log-level=WARNING "${options[@]}" >&2 || exit
     echo "${options[*]}" >"$folder/.options"

@@ -107,7 +107,8 @@ TEST(Sampler, DrawsWhatTheDefinitionKeepsAsOftenAsItSays) {
 TEST(Sampler, EveryWayToBeGreedyTakesTheLikeliest) {
   std::vector<float> logits(250002, -1);
   logits[250001] = 3;
-  for (const Sampling& sampling : {Sampling{.temperature = 0}, {.temperature = 1e-300}, {.top_k = 1}, {.top_p = 1e-9}}) {
+  for (const Sampling& sampling :
+       {Sampling{.temperature = 0}, {.temperature = 1e-300}, {.top_k = 1}, {.top_p = 1e-9}}) {
     EXPECT_EQ(Sampler(sampling).draw(logits, 0), 250001);
   }
 }

@@ -133,7 +133,8 @@ TEST(Loop, StoppingAnywhereAndResumingGivesTheSameFiles) {
     }
     EXPECT_GT(stops, 8);
     EXPECT_EQ(broken.reports.size(), 20);
-    EXPECT_EQ(bytes_of(whole.run.model / "artifact_manifest.json"), bytes_of(broken.run.model / "artifact_manifest.json"));
+    EXPECT_EQ(bytes_of(whole.run.model / "artifact_manifest.json"),
+              bytes_of(broken.run.model / "artifact_manifest.json"));
   }
 }
 

@@ -1,6 +1,6 @@
 # libspikefit_mpi.so, against the MPI whose C++ compiler wrapper SPIKEFIT_MPICXX names.
 set(SPIKEFIT_MPICXX "" CACHE FILEPATH "MPI's mpicxx; empty leaves the MPI module out")
-if(NOT SPIKEFIT_MPICXX)
+if(NOT EXISTS "${SPIKEFIT_MPICXX}")
   return()
 endif()
 
