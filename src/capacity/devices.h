@@ -44,10 +44,6 @@ Memory read_memory(Device device, int64_t local_rank = 0);
 std::optional<Memory> imagined_memory(const CapacityOptions& options);
 
 // Every card that nvidia-smi would show, in its order.
-struct Cards {
-  std::vector<Memory> cards;
-  std::string reason;  // Why there are none.
-};
-Cards read_cards();
+std::vector<Memory> read_cards();
 
 }  // namespace spikefit

@@ -1,0 +1,124 @@
+// libnvidia-ml.so.1, against NVIDIA's own header. A handle is the card's place in the file, from 1.
+
+#include <nvml.h>
+
+#include <cstdio>
+
+#include "cards.h"
+
+namespace {
+
+using stand_in::Card;
+
+nvmlDevice_t handle(size_t place) { return reinterpret_cast<nvmlDevice_t>(place + 1); }  // NOLINT(*-no-int-to-ptr)
+size_t place(nvmlDevice_t device) { return reinterpret_cast<size_t>(device) - 1; }
+
+// Runs `work` on the cards, unless the file gives `function` a fault.
+template <typename Work>
+nvmlReturn_t answer(const char* function, Work work) {
+  const auto [cards, error] = stand_in::enter(function);
+  return static_cast<nvmlReturn_t>(error != 0 ? error : work(cards));
+}
+
+nvmlReturn_t copy(const std::string& text, char* into, unsigned size) {
+  std::snprintf(into, size, "%s", text.c_str());
+  return text.size() < size ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+template <typename Memory>
+nvmlReturn_t fill(const Card& card, Memory* memory) {
+  memory->total = card.total_mb << 20;
+  memory->free = card.free_mb << 20;
+  // The driver keeps some for itself, so that total - used is not what is free.
+  memory->used = (memory->total - memory->free) / 2;
+  return static_cast<nvmlReturn_t>(card.memory_error);
+}
+
+}  // namespace
+
+const char* nvmlErrorString(nvmlReturn_t result) {
+  return result == NVML_ERROR_NOT_SUPPORTED ? "Not Supported" : "Unknown Error";
+}
+
+nvmlReturn_t nvmlInit_v2() {
+  return answer(__func__, [](const auto&) { return NVML_SUCCESS; });
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
+  return answer(__func__, [&](const auto& cards) {
+    *count = 0;
+    for (const Card& card : cards) *count += card.is_slice() ? 0 : 1;
+    return NVML_SUCCESS;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device) {
+  return answer(__func__, [&](const auto& cards) {
+    for (size_t i = 0; i < cards.size(); ++i) {
+      *device = handle(i);
+      if (!cards[i].is_slice() && index-- == 0) return NVML_SUCCESS;
+    }
+    return NVML_ERROR_INVALID_ARGUMENT;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
+  return answer(__func__, [&](const auto& cards) {
+    for (size_t i = 0; i < cards.size(); ++i) {
+      *device = handle(i);
+      if (cards[i].uuid == uuid) return NVML_SUCCESS;
+    }
+    return NVML_ERROR_NOT_FOUND;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t slice, nvmlDevice_t* device) {
+  return answer(__func__, [&](const auto& cards) {
+    size_t i = place(slice);
+    while (cards.at(i).is_slice()) --i;
+    *device = handle(i);
+    return NVML_SUCCESS;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned length) {
+  return answer(__func__, [&](const auto& cards) { return copy(cards.at(place(device)).uuid, uuid, length); });
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned length) {
+  return answer(__func__, [&](const auto& cards) { return copy(cards.at(place(device)).name, name, length); });
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
+  return answer(__func__, [&](const auto& cards) { return fill(cards.at(place(device)), memory); });
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return answer(__func__, [&](const auto& cards) { return fill(cards.at(place(device)), memory); });
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t* infos) {
+  return answer(__func__, [&](const auto& cards) {
+    const auto& holders = cards.at(place(device)).holders;
+    const bool has_room = holders.size() <= *count;
+    *count = holders.size();
+    if (!has_room) return NVML_ERROR_INSUFFICIENT_SIZE;
+    for (const stand_in::Holder& holder : holders) {
+      const long long bytes = holder.mb < 0 ? NVML_VALUE_NOT_AVAILABLE : holder.mb << 20;
+      *infos++ = {.pid = holder.pid, .usedGpuMemory = static_cast<unsigned long long>(bytes)};
+    }
+    return NVML_SUCCESS;
+  });
+}
+
+nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char* name, unsigned length) {
+  return answer(__func__, [&](const auto& cards) {
+    for (const Card& card : cards) {
+      for (const stand_in::Holder& holder : card.holders) {
+        if (holder.pid == pid) return copy(holder.name, name, length);
+      }
+    }
+    return NVML_ERROR_NOT_FOUND;
+  });
+}
