@@ -1,0 +1,39 @@
+import type { Report } from "../api/types.ts";
+import { mib, whole } from "../i18n/format.ts";
+import { t } from "../i18n/index.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { MemoryBar, MemoryLegend } from "./MemoryBar.tsx";
+import { Amounts, deviceName, Remedies, type RemedyProps, Verdict } from "./parts.tsx";
+
+function Holders({ report }: { report: Report }) {
+  const holders = report.processes.map(({ name, pid, used_mb }) => `${name ?? "PID"} ${pid} (${mib(used_mb)})`);
+  return holders.length > 0 ? <p class="help">{t().holders(holders.join(", "))}</p> : null;
+}
+
+export function CapacityPanel({ capacity, gpuFound, onRemedy }: RemedyProps & { gpuFound: boolean }) {
+  const { report, isStale } = capacity;
+  return (
+    <section class="capacity" role="status" aria-label={t().capacity} aria-atomic="false" aria-busy={isStale}>
+      <div class="device">
+        <Icon name="chip" />
+        <h2>{report ? deviceName(report) : t().capacity}</h2>
+        {!gpuFound && <span class="badge warn">{t().noGpu}</span>}
+        {isStale && <span class="spinner" />}
+      </div>
+      <Verdict capacity={capacity} />
+      {report && (
+        <div class="stack" aria-live="off">
+          <Amounts report={report} />
+          <MemoryBar report={report} />
+          <MemoryLegend report={report} />
+          <Remedies {...{ capacity, onRemedy }} />
+          <Holders report={report} />
+          <p class="help">
+            {report.parameters !== null && t().parameterCount(whole(report.parameters))}
+            {report.checked ? t().notAReservation : t().uncheckedLaunch}
+          </p>
+        </div>
+      )}
+    </section>
+  );
+}

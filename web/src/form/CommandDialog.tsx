@@ -1,0 +1,41 @@
+import { useState } from "preact/hooks";
+import { address, token } from "../api/client.ts";
+import { LAUNCH_PATH } from "../api/routes.ts";
+import type { Config, Request } from "../api/types.ts";
+import { t } from "../i18n/index.ts";
+import { Button, CopyButton } from "../ui/Button.tsx";
+import { Dialog } from "../ui/Dialog.tsx";
+import { Segments } from "../ui/Segments.tsx";
+import { Verbatim } from "../ui/states.tsx";
+import { cliCommand, curlCommand, pythonCommand } from "./commands.ts";
+
+const KINDS = ["CLI", "curl", "Python"] as const;
+
+export function CommandButton({ config, request }: { config: Config; request: Request }) {
+  const [isOpen, setOpen] = useState(false);
+  const [kind, setKind] = useState<(typeof KINDS)[number]>("CLI");
+  const command = {
+    CLI: () => cliCommand(config.fields, request),
+    curl: () => curlCommand(address(LAUNCH_PATH), token.value !== "", request),
+    Python: () => pythonCommand(new URL(".", location.href).href.replace(/\/$/, ""), request),
+  }[kind];
+  return (
+    <>
+      <Button icon="terminal" onClick={() => setOpen(true)}>
+        {t().copyAsCommand}
+      </Button>
+      {isOpen && (
+        <Dialog title={t().copyAsCommand} onClose={() => setOpen(false)}>
+          <div class="actions spread">
+            <Segments label={t().commandKind} options={KINDS} chosen={kind} onChoose={setKind} />
+            <CopyButton kind="primary" text={command()}>
+              {t().copy}
+            </CopyButton>
+          </div>
+          <Verbatim label={kind}>{command()}</Verbatim>
+          {token.value && kind !== "CLI" && <p class="help">{t().commandToken}</p>}
+        </Dialog>
+      )}
+    </>
+  );
+}

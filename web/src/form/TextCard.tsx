@@ -1,0 +1,151 @@
+import { useState } from "preact/hooks";
+import { useResource } from "../api/poll.ts";
+import { api } from "../api/routes.ts";
+import type { Config } from "../api/types.ts";
+import { bytes, percent, whole } from "../i18n/format.ts";
+import { t, translate } from "../i18n/index.ts";
+import { Button } from "../ui/Button.tsx";
+import { Control, TextControl } from "../ui/Control.tsx";
+import { ConfirmButton } from "../ui/Dialog.tsx";
+import { Icon } from "../ui/Icon.tsx";
+import { Card, Failure, Verbatim } from "../ui/states.tsx";
+import { draft, setField } from "./draft.ts";
+import { cancelUpload, isUploading, startUpload, upload } from "./upload.ts";
+
+const READING = { encoding: "UTF-8", text_field: "text", delimiter: "," };
+
+function Progress() {
+  const { file, share = 0 } = upload.value;
+  return (
+    <div class="dropzone sending">
+      <div>
+        <strong>{file?.name}</strong>
+        <progress value={share < 1 ? share : undefined} aria-label={t().uploading} />
+        <small>{share < 1 ? `${t().uploading} ${percent(share)}` : t().reading}</small>
+      </div>
+      <Button onClick={cancelUpload}>{t().cancel}</Button>
+    </div>
+  );
+}
+
+/** A file input that lies unseen over its label, so that the browser itself handles clicks, keys and drops. */
+function DropZone({ onFiles }: { onFiles(files: File[]): void }) {
+  const [isOver, setOver] = useState(false);
+  return (
+    <label class={isOver ? "dropzone over" : "dropzone"}>
+      <input
+        type="file"
+        title=""
+        onDragEnter={() => setOver(true)}
+        onDragLeave={() => setOver(false)}
+        onDrop={(event) => {
+          event.preventDefault();
+          onFiles([...(event.dataTransfer?.files ?? [])]);
+          setOver(false);
+        }}
+        onChange={({ currentTarget }) => {
+          onFiles([...(currentTarget.files ?? [])]);
+          currentTarget.value = "";
+        }}
+      />
+      <Icon name="upload" />
+      <div>
+        <strong>{t().dropFile}</strong>
+        <small>{t().formats}</small>
+      </div>
+    </label>
+  );
+}
+
+function Uploader({ config }: { config: Config }) {
+  const [reading, setReading] = useState<Record<string, string>>({});
+  const { file, error } = upload.value;
+  const send = (files: File[]) => startUpload(config, files, reading);
+  return (
+    <>
+      {isUploading.value ? <Progress /> : <DropZone onFiles={send} />}
+      <Failure error={error} />
+      <details class="minor" open={(file && error?.status === 422) || undefined}>
+        <summary>
+          <Icon name="chevron" />
+          {t().readingOptions}
+        </summary>
+        <div class="grid three">
+          {Object.entries(READING).map(([name, placeholder]) => (
+            <TextControl
+              key={name}
+              {...{ name, placeholder }}
+              label={t().options[name] ?? name}
+              value={reading[name] ?? ""}
+              onInput={(text) => setReading({ ...reading, [name]: text })}
+            />
+          ))}
+        </div>
+        {file && !isUploading.value && (
+          <Button icon="upload" onClick={() => send([file])}>
+            {t().readAgain(file.name)}
+          </Button>
+        )}
+      </details>
+    </>
+  );
+}
+
+export function TextCard({ config, fault }: { config: Config; fault?: string }) {
+  const id = draft.value.dataset ?? "";
+  // An upload that has just ended is not in the last list, so the list is asked for again with each new id.
+  const list = useResource(
+    async (signal) => ({ ...(await api.datasets(signal)), askedFor: id }),
+    () => undefined,
+    id,
+  );
+  const datasets = list.data?.datasets ?? [];
+  const chosen = datasets.find((dataset) => dataset.dataset_id === id);
+  const isUnlisted = id !== "" && !chosen;
+  const isMissing = isUnlisted && list.data?.askedFor === id;
+  const remove = async () => {
+    await api.deleteDataset(id);
+    setField("dataset", "");
+  };
+  return (
+    <Card title={t().trainingText}>
+      <Control
+        label={t().dataset}
+        code="dataset"
+        fault={fault ? translate(fault) : isMissing ? t().datasetMissing : undefined}
+        help={chosen?.documents ? t().documents(whole(chosen.documents)) : undefined}
+      >
+        {(attributes) => (
+          <div class="box">
+            <select
+              {...attributes}
+              name="dataset"
+              value={id}
+              onChange={(event) => setField("dataset", event.currentTarget.value)}
+            >
+              <option value="">{t().builtInSample}</option>
+              {isUnlisted && <option value={id}>{id}</option>}
+              {datasets.map((dataset) => (
+                <option key={dataset.dataset_id} value={dataset.dataset_id}>
+                  {dataset.name} · {bytes(dataset.bytes)}
+                </option>
+              ))}
+            </select>
+            {chosen && (
+              <ConfirmButton
+                compact
+                icon="trash"
+                label={t().delete}
+                question={t().deleteQuestion(chosen.name)}
+                consequence={t().deleteDatasetConsequence}
+                action={remove}
+              />
+            )}
+          </div>
+        )}
+      </Control>
+      {chosen && <Verbatim label={t().preview}>{chosen.preview}</Verbatim>}
+      <Uploader config={config} />
+    </Card>
+  );
+}

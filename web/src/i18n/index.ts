@@ -1,0 +1,35 @@
+import { effect, signal } from "@preact/signals";
+import { recall, remember } from "../shell/storage.ts";
+import { en, type Words } from "./en.ts";
+import { ja } from "./ja.ts";
+
+const catalogs = { en, ja };
+export type Language = keyof typeof catalogs;
+
+function preferred(): Language {
+  const tags = [recall("localStorage", "language") ?? "", ...navigator.languages];
+  const known = tags.map((tag) => tag.split("-")[0] ?? "").find((code) => Object.hasOwn(catalogs, code));
+  return (known ?? "en") as Language;
+}
+
+export const language = signal(preferred());
+
+export function setLanguage(value: Language): void {
+  language.value = value;
+  remember("localStorage", "language", value);
+}
+
+effect(() => {
+  document.documentElement.lang = language.value;
+});
+
+/** The page's words in the present language. A component that calls this redraws when the language changes. */
+export function t(): Words {
+  return catalogs[language.value];
+}
+
+/** A sentence from the server, in the present language where the catalog knows it. */
+export function translate(sentence: string): string {
+  const known = t().sentences.find(([pattern]) => pattern.test(sentence));
+  return known ? sentence.replace(...known) : sentence;
+}

@@ -1,0 +1,100 @@
+import { useState } from "preact/hooks";
+import { useResource } from "../api/poll.ts";
+import { api } from "../api/routes.ts";
+import type { Job } from "../api/types.ts";
+import { loss, moment, whole } from "../i18n/format.ts";
+import { t } from "../i18n/index.ts";
+import { go } from "../shell/router.ts";
+import { Button } from "../ui/Button.tsx";
+import { Pager, shownPage } from "../ui/Pager.tsx";
+import { Empty, PageHead, Pending } from "../ui/states.tsx";
+import { MAX_COMPARED } from "./ComparePage.tsx";
+import { isLive, Progress, StateBadge, stepsOf, summaryOf, titleOf } from "./job.tsx";
+
+export function JobList() {
+  const page = shownPage();
+  const { data, error } = useResource(
+    (signal) => api.jobs(page, signal),
+    ({ jobs }) => (jobs.some(isLive) ? 1500 : 5000),
+    String(page.offset),
+  );
+  const [picked, setPicked] = useState<string[]>([]);
+
+  const row = (job: Job) => {
+    const id = job.job_id;
+    const isPicked = picked.includes(id);
+    return (
+      <tr key={id}>
+        <td class="pick">
+          <input
+            type="checkbox"
+            aria-label={t().pick(titleOf(job))}
+            checked={isPicked}
+            disabled={!isPicked && picked.length >= MAX_COMPARED}
+            onChange={() => setPicked(isPicked ? picked.filter((other) => other !== id) : [...picked, id])}
+          />
+        </td>
+        <th scope="row">
+          <a href={`#/jobs/${id}`}>{titleOf(job)}</a>
+          <small>{summaryOf(job.request)}</small>
+        </th>
+        <td>
+          <StateBadge job={job} />
+        </td>
+        <td class="from-tablet">
+          <Progress job={job} />
+          <small>{stepsOf(job)}</small>
+        </td>
+        <td class="number from-desk">{loss(job.train_loss)}</td>
+        <td class="number from-tablet">{loss(job.validation_loss)}</td>
+        <td class="number from-desk">{whole(job.tokens_per_second)}</td>
+        <td class="number muted from-desk">{moment(job.created_at)}</td>
+      </tr>
+    );
+  };
+
+  return (
+    <>
+      <PageHead title={t().jobs} lede={data?.total ? t().jobsLede : undefined}>
+        {data && data.total > 0 && (
+          <Button icon="chart" disabled={picked.length < 2} onClick={() => go(`#/compare?jobs=${picked.join(",")}`)}>
+            {t().compare(picked.length)}
+          </Button>
+        )}
+      </PageHead>
+      {!data ? (
+        <Pending error={error} />
+      ) : data.total === 0 ? (
+        <Empty icon="chart" title={t().noJobs}>
+          <p>{t().noJobsHint}</p>
+          <a class="button primary" href="#/">
+            {t().setUpRun}
+          </a>
+        </Empty>
+      ) : (
+        <>
+          <div class="card flush">
+            <table>
+              <thead>
+                <tr>
+                  <th class="pick">
+                    <span class="unseen">{t().comparison}</span>
+                  </th>
+                  <th>{t().job}</th>
+                  <th>{t().state}</th>
+                  <th class="from-tablet">{t().progress}</th>
+                  <th class="number from-desk">{t().trainLoss}</th>
+                  <th class="number from-tablet">{t().validationLoss}</th>
+                  <th class="number from-desk">{t().speed}</th>
+                  <th class="number from-desk">{t().created}</th>
+                </tr>
+              </thead>
+              <tbody>{data.jobs.map(row)}</tbody>
+            </table>
+          </div>
+          <Pager total={data.total} />
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,82 @@
+import { useAction, useResource } from "../api/poll.ts";
+import { api } from "../api/routes.ts";
+import type { Model } from "../api/types.ts";
+import { bytes, compact, loss, moment, whole } from "../i18n/format.ts";
+import { t } from "../i18n/index.ts";
+import { summaryOf } from "../jobs/job.tsx";
+import { Pager, shownPage } from "../ui/Pager.tsx";
+import { Empty, Failure, PageHead, Pending } from "../ui/states.tsx";
+import { ModelActions, titleOf } from "./ModelActions.tsx";
+
+function Row({ model, onDeleted }: { model: Model; onDeleted(): void }) {
+  const saving = useAction();
+  return (
+    <tr>
+      <th scope="row">
+        <a href={`#/models/${model.model_id}`}>{titleOf(model)}</a>
+        <small>{summaryOf(model.request)}</small>
+        <Failure error={saving.error} />
+      </th>
+      <td class="number from-tablet">{compact(model.parameters)}</td>
+      <td class="number from-desk">{whole(model.steps)}</td>
+      <td class="number from-tablet">{loss(model.validation_loss)}</td>
+      <td class="number from-desk">{bytes(model.bytes)}</td>
+      <td class="number muted from-desk">{moment(model.created_at)}</td>
+      <td>
+        <div class="row-actions">
+          <ModelActions compact {...{ model, saving, onDeleted }} />
+        </div>
+      </td>
+    </tr>
+  );
+}
+
+export function ModelList() {
+  const page = shownPage();
+  const { data, error, reload } = useResource(
+    (signal) => api.models(page, signal),
+    () => 5000,
+    String(page.offset),
+  );
+  return (
+    <>
+      <PageHead title={t().models} lede={data?.total ? t().modelsLede : undefined} />
+      {!data ? (
+        <Pending error={error} />
+      ) : data.total === 0 ? (
+        <Empty icon="spike" title={t().noModels}>
+          <p>{t().noModelsHint}</p>
+          <a class="button primary" href="#/">
+            {t().setUpRun}
+          </a>
+        </Empty>
+      ) : (
+        <>
+          <div class="card flush">
+            <table>
+              <thead>
+                <tr>
+                  <th>{t().model}</th>
+                  <th class="number from-tablet">{t().parameters}</th>
+                  <th class="number from-desk">{t().steps}</th>
+                  <th class="number from-tablet">{t().validationLoss}</th>
+                  <th class="number from-desk">{t().size}</th>
+                  <th class="number from-desk">{t().created}</th>
+                  <th>
+                    <span class="unseen">{t().actions}</span>
+                  </th>
+                </tr>
+              </thead>
+              <tbody>
+                {data.models.map((model) => (
+                  <Row key={model.model_id} model={model} onDeleted={reload} />
+                ))}
+              </tbody>
+            </table>
+          </div>
+          <Pager total={data.total} />
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,35 @@
+import { useState } from "preact/hooks";
+import { setToken, token } from "../api/client.ts";
+import { t } from "../i18n/index.ts";
+import { Button } from "../ui/Button.tsx";
+import { Control } from "../ui/Control.tsx";
+import { PageHead } from "../ui/states.tsx";
+
+export function TokenPage() {
+  const [text, setText] = useState("");
+  return (
+    <form
+      class="card narrow"
+      onSubmit={(event) => {
+        event.preventDefault();
+        setToken(text);
+      }}
+    >
+      <PageHead title={t().tokenNeeded} lede={t().tokenWhy} />
+      <Control label={t().token} help={t().tokenWhere} fault={token.value && !text ? t().tokenWrong : undefined}>
+        {(attributes) => (
+          <input
+            {...attributes}
+            type="password"
+            name="token"
+            autocomplete="off"
+            required
+            value={text}
+            onInput={(event) => setText(event.currentTarget.value)}
+          />
+        )}
+      </Control>
+      <Button type="submit" kind="primary" icon="key" label={t().unlock} />
+    </form>
+  );
+}
