@@ -1,5 +1,5 @@
 import type { Report } from "../api/types.ts";
-import { mib } from "../i18n/format.ts";
+import { amount, mib } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 
 interface Part {
@@ -52,7 +52,10 @@ export function MemoryLegend({ report }: { report: Report }) {
             <span class="swatch" style={{ background: color }} />
             {name}
           </dt>
-          <dd>{mib(mb)}</dd>
+          <dd>
+            {amount(mb)}
+            <span class="unseen"> MiB</span>
+          </dd>
         </div>
       ))}
     </dl>

@@ -28,7 +28,7 @@ export function FieldControl({ config, field, fault, list, help, children }: Fie
     <Control
       label={label}
       help={help ?? (rule ? t().ifBlank(ownHelp, translate(rule)) : ownHelp)}
-      code={name}
+      code={label.toLowerCase() === name.replaceAll("_", " ") ? undefined : name}
       fault={fault && translate(fault)}
       wide={name === "architecture" || name === "tokenizer"}
     >
@@ -53,6 +53,7 @@ export function FieldControl({ config, field, fault, list, help, children }: Fie
               {...attributes}
               {...{ name, value, list }}
               type="text"
+              placeholder={rule ? t().automatic : undefined}
               inputMode={type === "integer" ? "numeric" : "text"}
               autocomplete="off"
               autocapitalize="off"

@@ -111,7 +111,6 @@ export function TextCard({ config, fault }: { config: Config; fault?: string }) 
     <Card title={t().trainingText}>
       <Control
         label={t().dataset}
-        code="dataset"
         fault={fault ? translate(fault) : isMissing ? t().datasetMissing : undefined}
         help={chosen?.documents ? t().documents(whole(chosen.documents)) : undefined}
       >

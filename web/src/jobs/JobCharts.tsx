@@ -14,7 +14,7 @@ export function LossCard({ metrics }: { metrics: Metrics }) {
   const lines = useMemo(
     () => [
       { label: t().trainLoss, color: seriesToken(0), ...pointsOf(metrics, "train_loss") },
-      { label: t().validationLoss, color: seriesToken(2), dotted: true, ...pointsOf(metrics, "validation_loss") },
+      { label: t().validationLoss, color: seriesToken(1), dotted: true, ...pointsOf(metrics, "validation_loss") },
     ],
     [metrics, language.value],
   );
@@ -37,7 +37,7 @@ export function LossCard({ metrics }: { metrics: Metrics }) {
 
 export function SpeedCard({ metrics }: { metrics: Metrics }) {
   const lines = useMemo(
-    () => [{ label: t().speed, color: seriesToken(1), ...pointsOf(metrics, "tokens_per_second") }],
+    () => [{ label: t().speed, color: seriesToken(2), ...pointsOf(metrics, "tokens_per_second") }],
     [metrics, language.value],
   );
   return (

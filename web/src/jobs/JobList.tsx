@@ -40,6 +40,11 @@ export function JobList() {
         </th>
         <td>
           <StateBadge job={job} />
+          {isLive(job) && (
+            <div class="until-tablet">
+              <Progress job={job} />
+            </div>
+          )}
         </td>
         <td class="from-tablet">
           <Progress job={job} />

@@ -1,11 +1,12 @@
 import { useRef } from "preact/hooks";
 import { type Action, useAction, useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
-import type { Job } from "../api/types.ts";
+import type { Config, Job } from "../api/types.ts";
 import { deviceName } from "../capacity/parts.tsx";
 import { editRequest } from "../form/draft.ts";
 import { duration, loss, mib, moment, percent, whole } from "../i18n/format.ts";
 import { t, translate } from "../i18n/index.ts";
+import { Prompt } from "../models/Prompt.tsx";
 import { go } from "../shell/router.ts";
 import { Button } from "../ui/Button.tsx";
 import { ConfirmButton } from "../ui/Dialog.tsx";
@@ -71,7 +72,7 @@ function Standing({ job }: { job: Job }) {
     <section class="card">
       <dl class="figures">
         <Figure label={t().step}>{stepsOf(job)}</Figure>
-        <Figure label={t().timeLeft}>{duration(isLive(job) ? job.seconds_left : null)}</Figure>
+        {isLive(job) && <Figure label={t().timeLeft}>{duration(job.seconds_left)}</Figure>}
         <Figure label={t().trainLoss}>{loss(job.train_loss)}</Figure>
         <Figure label={t().validationLoss}>{loss(job.validation_loss)}</Figure>
         <Figure label={t().speed}>{whole(job.tokens_per_second)}</Figure>
@@ -85,7 +86,7 @@ function Standing({ job }: { job: Job }) {
 function MemoryCard({ job: { capacity, peak_memory_mb } }: { job: Job }) {
   const bars: [string, number | null, string][] = [
     [t().planned, capacity.planned_mb, "series-0"],
-    [t().measured, peak_memory_mb, "series-2"],
+    [t().measured, peak_memory_mb, "series-1"],
     [t().requiredAtLaunch, capacity.required_mb, "reserve"],
   ];
   const most = Math.max(...bars.map(([, mb]) => mb ?? 0)) || 1;
@@ -131,7 +132,7 @@ function Curves({ job }: { job: Job }) {
   );
 }
 
-export function JobPage({ id }: { id: string }) {
+export function JobPage({ config, id }: { config: Config; id: string }) {
   // An ended job is still watched: the command line may resume it.
   const {
     data: job,
@@ -184,6 +185,9 @@ export function JobPage({ id }: { id: string }) {
       )}
       <Standing job={job} />
       <Curves job={job} />
+      {!job.model_id && job.checkpoint_step !== null && (
+        <Prompt {...{ config, id }} title={t().generateFromCheckpoint} />
+      )}
       <RequestCard request={job.request} />
     </>
   );

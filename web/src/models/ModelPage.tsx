@@ -49,7 +49,7 @@ export function ModelPage({ config, id }: { config: Config; id: string }) {
         <Figure label={t().validationLoss}>{loss(model.validation_loss)}</Figure>
         <Figure label={t().size}>{bytes(model.bytes)}</Figure>
       </dl>
-      <Prompt {...{ config, id }} />
+      <Prompt {...{ config, id }} title={t().generateText} />
       <RequestCard request={model.request} />
     </>
   );

@@ -11,8 +11,8 @@ import { RasterCard } from "./RasterCard.tsx";
 
 const OPTIONS = ["max_tokens", "temperature", "top_k", "top_p", "seed"];
 
-/** The prompt box, the text that follows the prompt, and the spikes behind it. */
-export function Prompt({ config, id }: { config: Config; id: string }) {
+/** The prompt box, the text that follows the prompt, and the spikes behind it. `id` is a model's or a job's. */
+export function Prompt({ config, id, title }: { config: Config; id: string; title: string }) {
   const [prompt, setPrompt] = useState("");
   const [options, setOptions] = useState<Record<string, string>>({});
   const [result, setResult] = useState<Generation>();
@@ -33,7 +33,7 @@ export function Prompt({ config, id }: { config: Config; id: string }) {
   };
   return (
     <>
-      <Card title={t().generateText}>
+      <Card title={title}>
         <form
           class="stack"
           onSubmit={(event) => {

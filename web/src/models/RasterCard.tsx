@@ -3,10 +3,8 @@ import type { Raster, RasterLayer } from "../api/types.ts";
 import { percent, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { isDark, seriesToken, styleToken } from "../shell/theme.ts";
-import { Segments } from "../ui/Segments.tsx";
 import { Card, Scroller } from "../ui/states.tsx";
 
-const LAYERS_AT_ONCE = 4;
 const ROW_PIXELS = 2;
 const DIGITS = 16;
 
@@ -38,25 +36,28 @@ function Spikes({ layer, color }: { layer: RasterLayer; color: string }) {
   );
 }
 
+/** "blocks.0" for blocks.0.qkv. */
+const blockOf = ({ name }: RasterLayer) => name.replace(/\.[^.]*$/, "");
+
 const visible = (token: string) => token.replaceAll(" ", "·").replaceAll("\n", "↵").replaceAll("\t", "→");
 
 /** A row for each neuron, and under each token a column for each of its time steps. */
 export function RasterCard({ raster: { time_steps, tokens, layers } }: { raster: Raster }) {
-  const [group, setGroup] = useState("0");
-  const groups = Array.from({ length: Math.ceil(layers.length / LAYERS_AT_ONCE) }, (_, index) => String(index));
-  const first = Number(group) * LAYERS_AT_ONCE;
-  const caption = (option: string) => {
-    const start = Number(option) * LAYERS_AT_ONCE;
-    return `${start + 1}–${Math.min(start + LAYERS_AT_ONCE, layers.length)}`;
-  };
+  const blocks = [...new Set(layers.map(blockOf))];
+  const [block, setBlock] = useState(blocks[0]);
   // Wide enough for most tokens' text, in whole pixels for each time step.
   const lengths = tokens.map((token) => token.length).sort((a, b) => a - b);
   const wanted = Math.max(16, 7.5 * (lengths[Math.floor(0.9 * lengths.length)] ?? 1));
   const tokenWidth = time_steps * Math.ceil(wanted / time_steps);
-  const tools = groups.length > 1 && (
-    <div class="actions">
-      <span class="muted">{t().layers}</span>
-      <Segments label={t().layers} options={groups} chosen={group} caption={caption} onChoose={setGroup} />
+  const tools = blocks.length > 1 && (
+    <div class="control">
+      <select aria-label={t().block} value={block} onChange={(event) => setBlock(event.currentTarget.value)}>
+        {blocks.map((name) => (
+          <option key={name} value={name}>
+            {name}
+          </option>
+        ))}
+      </select>
     </div>
   );
   return (
@@ -71,15 +72,17 @@ export function RasterCard({ raster: { time_steps, tokens, layers } }: { raster:
               </span>
             ))}
           </div>
-          {layers.slice(first, first + LAYERS_AT_ONCE).map((layer, index) => (
-            <div key={layer.name}>
-              <p class="help">
-                <code>{layer.name}</code>{" "}
-                {t().layerNote(percent(layer.firing_rate, 1), layer.shown, whole(layer.channels))}
-              </p>
-              <Spikes layer={layer} color={seriesToken(index)} />
-            </div>
-          ))}
+          {layers
+            .filter((layer) => blockOf(layer) === block)
+            .map((layer, index) => (
+              <div key={layer.name}>
+                <p class="help">
+                  <code>{layer.name}</code>{" "}
+                  {t().layerNote(percent(layer.firing_rate, 1), layer.shown, whole(layer.channels))}
+                </p>
+                <Spikes layer={layer} color={seriesToken(index)} />
+              </div>
+            ))}
         </div>
       </Scroller>
     </Card>

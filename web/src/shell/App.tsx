@@ -19,7 +19,7 @@ function Screen({ config }: { config: Config }) {
   const { section, id, query } = route.value;
   const compared = [...new Set(query.get("jobs")?.match(/[^,]+/g))].slice(0, MAX_COMPARED);
   if (section === "") return <TrainPage config={config} />;
-  if (section === "jobs") return id ? <JobPage key={id} id={id} /> : <JobList />;
+  if (section === "jobs") return id ? <JobPage key={id} {...{ config, id }} /> : <JobList />;
   if (section === "models") return id ? <ModelPage key={id} {...{ config, id }} /> : <ModelList />;
   if (section === "compare" && compared.length > 0) return <ComparePage key={compared.join()} ids={compared} />;
   return (

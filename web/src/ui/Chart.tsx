@@ -30,7 +30,7 @@ function options({ lines, height, format, fromZero, logarithmic }: Props, width:
   return {
     width,
     height,
-    padding: [10, 16, 0, 0],
+    padding: [10, 24, 0, 0],
     cursor: { y: false },
     scales: {
       x: { time: false },
@@ -40,12 +40,11 @@ function options({ lines, height, format, fromZero, logarithmic }: Props, width:
       {
         ...axis,
         size: 30,
-        space: 70,
-        values,
+        space: 80,
         grid: { show: false },
-        filter: (_, splits) => splits.map((at) => (Number.isInteger(at) ? at : null)),
+        values: (_, splits) => splits.map((at) => (Number.isInteger(at) ? whole(at) : "")),
       },
-      { ...axis, size: 56, space: 36, values, grid: { stroke: styleToken("line"), width: 1 } },
+      { ...axis, size: 48, space: 36, values, grid: { stroke: styleToken("line"), width: 1 } },
     ],
     series: [
       { label: t().step, value: (plot, step) => whole(step ?? plot.data[0].at(-1)) },
