@@ -7,8 +7,10 @@
 
 template <NeuronType Type>
 struct Neuron {
-  Lane potential = splat(Type == NeuronType::izhikevich ? -65 : 0);
-  Lane recovery = splat(-13);  // Izhikevich only.
+  Lane potential;
+  Lane recovery;  // Izhikevich only.
+
+  SPIKEFIT_HOST_DEVICE Neuron() : potential(splat(Type == NeuronType::izhikevich ? -65 : 0)), recovery(splat(-13)) {}
 
   // Takes one time step's current and returns the margin to threshold. It has fired where that is at least 0.
   SPIKEFIT_HOST_DEVICE Lane step(Lane current) {

@@ -18,8 +18,6 @@ struct TensorInfo {
   bool is_index = false;       // It has the `weights` slot only.
 };
 
-enum class Slot { weights, gradient, first_moment, second_moment };
-
 // Fills `window` with the seq_len + 1 tokens, each below the vocabulary size, of the window with this index.
 using WindowSource = std::function<void(int64_t index, std::span<int32_t> window)>;
 
@@ -83,7 +81,9 @@ class Engine {
   // Of the last compute_gradient() or evaluate().
   Activity activity() const;
 
-  // Generation. The logits of the token after this one, valid until the next call.
+  // Generation. Takes a token, without the cost of the head.
+  void feed(int32_t token);
+  // The same, then the logits of the token after it, valid until the next call.
   std::span<const float> next(int32_t token);
   // Of the last next().
   std::vector<Raster> raster() const;

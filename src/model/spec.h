@@ -14,6 +14,9 @@ enum class Purpose {
   generation,  // One token at a time; `seq_len` is the most tokens that it can be fed, and may pass the field's limit.
 };
 
+// What training keeps for each parameter.
+enum class Slot { weights, gradient, first_moment, second_moment };
+
 // All that a plan depends on.
 struct Spec {
   Request request;  // Valid, with `device` set.

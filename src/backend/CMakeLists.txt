@@ -1,0 +1,19 @@
+find_package(dnnl CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_path(NVML_INCLUDE_DIR nvml.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
+
+spikefit_layer(backend spikefit_memory OpenMP::OpenMP_CXX)
+file(GLOB sources CONFIGURE_DEPENDS layout/*.cpp cpu/*.cpp)
+target_sources(spikefit_backend PRIVATE ${sources})
+target_include_directories(spikefit_backend SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
+target_link_libraries(spikefit_backend PRIVATE DNNL::dnnl hwy::hwy)
+target_compile_options(spikefit_backend PRIVATE -ffp-contract=off)
+# SSE2, AVX2, AVX-512, and AVX-512 with byte compression and bf16. The others add build time and no speed.
+set(SPIKEFIT_SKIPPED_TARGETS "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2" CACHE STRING "Highway targets")
+target_compile_definitions(spikefit_backend PRIVATE "HWY_DISABLED_TARGETS=(${SPIKEFIT_SKIPPED_TARGETS})")
+
+file(GLOB cuda CONFIGURE_DEPENDS cuda/CMakeLists.txt)
+if(cuda)
+  add_subdirectory(cuda)
+endif()

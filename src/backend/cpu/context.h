@@ -1,0 +1,95 @@
+#pragma once
+
+#include <span>
+
+#include "backend/backend.h"
+#include "backend/cpu/products.h"
+#include "backend/layout/cpu.h"
+
+namespace spikefit::cpu {
+
+// A thread's run of tasks.
+struct Share {
+  int thread;
+  int64_t first;
+  int64_t end;
+};
+
+// Typed rows in memory.
+template <typename T>
+struct Rows {
+  T* data = nullptr;
+  int64_t stride = 0;
+
+  T* operator[](int64_t row) const { return data + row * stride; }
+  Rows from(int64_t row, int64_t column = 0) const {
+    return data == nullptr ? Rows{} : Rows{(*this)[row] + column, stride};
+  }
+};
+
+// What a kernel runs in.
+struct Context {
+  uintptr_t base = 0;  // The address of offset 0.
+  Precision precision = Precision::mixed;
+  std::span<Products> products;  // One for each thread.
+  Tensor scratch;
+  int64_t repeat = 0;
+  // Kernels with dense products are run once with this set. They then make their products and touch no tensor.
+  bool preparing = false;
+  const ReadyCallback* ready = nullptr;
+
+  int threads() const { return static_cast<int>(products.size()); }
+
+  template <typename T = float>
+  T* data(const Tensor& tensor) const {
+    return tensor ? reinterpret_cast<T*>(base + tensor.offset) : nullptr;  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  template <typename T = float>
+  Rows<T> rows(const Tensor& tensor) const {
+    return {data<T>(tensor), tensor.row_bytes() / static_cast<int64_t>(sizeof(T))};
+  }
+
+  // The token `ahead` places after the input with this number.
+  int64_t token(const op::Windows& windows, int64_t number, int64_t ahead = 0) const {
+    return data<int32_t>(windows.at(repeat))[number + number / windows.seq_len() + ahead];
+  }
+
+  template <typename Operation>
+  Shared<Operation> shared(const Operation& op) const {
+    Carver carver(data<std::byte>(scratch));
+    return {carver, op, precision};
+  }
+
+  template <typename Operation>
+  Own<Operation> own(const Operation& op, int thread) const {
+    Carver carver(data<std::byte>(scratch) + scratch_offset(op, precision, thread));
+    return {carver, op};
+  }
+
+  void multiply(int thread, const ProductShape& shape, const void* a, const void* b, float* c) const {
+    preparing ? products[thread].prepare(shape) : products[thread].multiply(shape, a, b, c);
+  }
+
+  // How many threads split() gives tasks to. `work` is about how many elements they touch in all.
+  int parts(int64_t tasks, int64_t work) const {
+    constexpr int64_t kLeastSharedWork = int64_t{1} << 15;
+    return work < kLeastSharedWork ? 1 : static_cast<int>(std::min<int64_t>(threads(), tasks));
+  }
+
+  // Calls body(Share) on each thread. The split depends on the sizes alone, so that sums are reproducible.
+  template <typename Body>
+  void split(int64_t tasks, int64_t work, const Body& body) const {
+    run_parts(tasks, parts(tasks, work), &body,
+              [](const void* call, const Share& share) { (*static_cast<const Body*>(call))(share); });
+  }
+
+  void run_parts(int64_t tasks, int count, const void* body, void (*call)(const void*, const Share&)) const;
+};
+
+// Runs one operation, on the best vector target that is allowed.
+void run_kernel(const Context& context, const Op& op);
+// That target's name.
+const char* vector_target();
+
+}  // namespace spikefit::cpu

@@ -1,0 +1,84 @@
+// From the residual stream to spikes, half of them a token late.
+
+// Fires one token into the thread's own `spikes`.
+void encode_token(const Context& context, const op::Encode& op, int64_t token, const Own<op::Encode>& own) {
+  const int64_t time_steps = op.neurons.time_steps, d = op.x.columns;
+  const Rows<float> current{own.current, d};
+  for (int64_t t = 0; t < time_steps; ++t) {
+    const int64_t row = token * time_steps + t;
+    const float* x = context.rows(op.x)[row];
+    const float inverse = inverse_rms(x, d);
+    copy_row(x, current[t], d, inverse);
+    if (!op.norm.values) continue;
+    context.data(op.norm.inverse_rms)[row] = inverse;
+    with_type(op.norm.values,
+              [&]<typename T>(T) HWY_ATTR { copy_row(current[t], context.rows<T>(op.norm.values)[row], d); });
+  }
+  fire(context, op.neurons, {token * time_steps, time_steps, 0, d}, current,
+       {own.spikes, op.neurons.spikes.row_bytes()});
+}
+
+void run(const Context& context, const op::Encode& op) {
+  const int64_t time_steps = op.neurons.time_steps, late = op.x.columns / 2;
+  const int64_t words = op.neurons.spikes.row_bytes() / 8, token_bytes = time_steps * words * 8;
+  context.split(op.x.rows / time_steps, op.x.size(), [&](const Share& share) HWY_ATTR {
+    auto own = context.own(op, share.thread);
+    if (op.carry) {
+      std::memcpy(own.spikes, context.data<uint8_t>(op.carry), token_bytes);
+    } else if (share.first % op.seq_len != 0) {
+      op::Encode unsaved = op;  // The token before is another thread's to save.
+      unsaved.norm = {};
+      unsaved.neurons.margins = {};
+      encode_token(context, unsaved, share.first - 1, own);
+    }
+    for (int64_t token = share.first; token < share.end; ++token) {
+      std::swap(own.spikes, own.previous);
+      if (!op.carry && token % op.seq_len == 0) std::memset(own.previous, 0, token_bytes);
+      encode_token(context, op, token, own);
+      const auto* previous = reinterpret_cast<const uint64_t*>(own.previous);
+      const auto* fired = reinterpret_cast<const uint64_t*>(own.spikes);
+      uint64_t* to = context.rows<uint64_t>(op.neurons.spikes)[token * time_steps];
+      for (int64_t word = 0; word < words; ++word) {
+        const int64_t late_bits = std::max<int64_t>(late - 64 * word, 0);
+        const uint64_t own_bits = late_bits >= 64 ? 0 : ~uint64_t{0} << late_bits;
+        for (int64_t at = word; at < time_steps * words; at += words) {
+          to[at] = (previous[at] & ~own_bits) | (fired[at] & own_bits);
+        }
+      }
+    }
+    if (op.carry) std::memcpy(context.data<uint8_t>(op.carry), own.spikes, token_bytes);
+  });
+}
+
+// Keeps a row of the stream's operand equal to its gradient.
+HWY_INLINE void mirror_row(const Context& context, const op::Stream& stream, int64_t row) {
+  if (stream.operand.type == DType::f32) return;
+  copy_row(context.rows(stream.gradient)[row], context.rows<Half>(stream.operand)[row], stream.gradient.columns);
+}
+
+void run(const Context& context, const op::EncodeBackward& op) {
+  const int64_t time_steps = op.neurons.time_steps, d = op.spike_gradient.columns, late = d / 2;
+  context.split(op.spike_gradient.rows / time_steps, op.spike_gradient.size(), [&](const Share& share) HWY_ATTR {
+    const Rows<float> gradient{context.own(op, share.thread).gradient, d};
+    for (int64_t token = share.first; token < share.end; ++token) {
+      const int64_t first = token * time_steps;
+      const bool last = (token + 1) % op.seq_len == 0;
+      with_type(op.spike_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
+        const auto from = context.rows<Operand>(op.spike_gradient).from(first);
+        for (int64_t t = 0; t < time_steps; ++t) {
+          last ? void(std::fill_n(gradient[t], late, 0)) : copy_row(from[time_steps + t], gradient[t], late);
+          copy_row(from[t] + late, gradient[t] + late, d - late);
+        }
+      });
+      fire_backward(context, op.neurons, {first, time_steps, 0, d}, gradient, gradient);
+      for (int64_t t = 0; t < time_steps; ++t) {
+        with_type(op.norm.values, [&]<typename T>(T) HWY_ATTR {
+          norm_backward(gradient[t], context.rows<T>(op.norm.values)[first + t],
+                        context.data(op.norm.inverse_rms)[first + t], d);
+        });
+        add_row(gradient[t], context.rows(op.stream.gradient)[first + t], d);
+        mirror_row(context, op.stream, first + t);
+      }
+    }
+  });
+}

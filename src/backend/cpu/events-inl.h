@@ -1,0 +1,188 @@
+// Event-driven products. Spikes times a matrix is, for each row of spikes, the sum of the matrix's rows that fired.
+
+inline constexpr int64_t kPanelVectors = Panel::kRowBytes / (kLanes * 4);
+
+// Packs up to Panel::kRows rows of up to Panel::columns() columns.
+template <typename From>
+void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precision, Panel& panel) {
+  const auto value = [=](int64_t row, int64_t c)
+                         HWY_ATTR { return c < columns ? load(from[row] + c, columns - c) : splat(0); };
+  auto* words = reinterpret_cast<float*>(panel.values);
+  constexpr int64_t kRowWords = Panel::kRowBytes / 4;
+  if (precision == Precision::fp32) {
+    for (int64_t c = 0; c < kRowWords; c += kLanes) {
+      Lane sum = splat(0);
+      for (int64_t row = 0; row < rows; ++row) {
+        sum += value(row, c);
+        store(value(row, c), words + row * kRowWords + c);
+      }
+      store(sum, panel.sum + c);
+    }
+    return;
+  }
+
+  constexpr int64_t kTogether = 4;
+  for (int64_t first = 0; first < Panel::kMaxColumns; first += kTogether * kLanes) {
+    Lane sum[kTogether], size[kTogether];
+    HWY_UNROLL(4) for (int64_t v = 0; v < kTogether; ++v) sum[v] = size[v] = splat(0);
+    for (int64_t row = 0; row < rows; ++row) {
+      HWY_UNROLL(4) for (int64_t v = 0; v < kTogether; ++v) {
+        const Lane x = value(row, first + v * kLanes);
+        sum[v] += x;
+        size[v] += hn::Abs(x);
+      }
+    }
+    // The largest sum takes every row of one sign. Rounding adds at most a half for each row.
+    constexpr float kLargest = 32767 - Panel::kRows / 2.0F - 1;
+    Lane inverse[kTogether];
+    HWY_UNROLL(4) for (int64_t v = 0; v < kTogether; ++v) {
+      const Lane scale = (size[v] + hn::Abs(sum[v])) * splat(0.5F / kLargest) + splat(1e-37F);
+      inverse[v] = splat(1) / scale;
+      store(scale, panel.scale + first + v * kLanes);
+      store(sum[v], panel.sum + first + v * kLanes);
+    }
+    const hn::Repartition<int16_t, decltype(kFloats)> shorts;
+    for (int64_t row = 0; row < rows; ++row) {
+      HWY_UNROLL(2) for (int64_t v = 0; v < kTogether; v += 2) {
+        const Lane shift = splat(kRoundingShift);
+        const auto even = hn::BitCast(shorts, hn::MulAdd(value(row, first + v * kLanes), inverse[v], shift));
+        const auto odd = hn::BitCast(kInts, hn::MulAdd(value(row, first + (v + 1) * kLanes), inverse[v + 1], shift));
+        const auto pairs = hn::OddEven(hn::BitCast(shorts, hn::ShiftLeft<16>(odd)), even);
+        store(hn::BitCast(kFloats, pairs), words + row * kRowWords + (first + v * kLanes) / 2);
+      }
+    }
+  }
+}
+
+// Packs the panels of one run of Panel::kRows rows. Panels lie by column, then by run.
+template <typename From>
+void pack_run(Rows<From> matrix, int64_t rows, int64_t columns, int64_t run, Precision precision, Panel* panels) {
+  const int64_t width = Panel::columns(precision);
+  for (int64_t c = 0; c < columns; c += width) {
+    pack_panel(matrix.from(run * Panel::kRows, c), std::min(Panel::kRows, rows - run * Panel::kRows),
+               std::min(width, columns - c), precision, panels[c / width * divide_up(rows, Panel::kRows) + run]);
+  }
+}
+
+void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const EventScratch& scratch) {
+  const hn::ScalableTag<uint8_t> bytes;
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(bytes));
+  uint8_t* list = scratch.lists;
+  uint8_t* count = scratch.counts;
+  for (int64_t run = 0; run < runs; ++run) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const uint8_t* bits = spikes[row] + run * (Panel::kRows / 8);
+      const uint8_t* start = list;
+      HWY_UNROLL(8) for (int64_t first = 0; first < Panel::kRows; first += kStep) {
+        list += hn::CompressBitsStore(hn::Iota(bytes, first), bits + first / 8, bytes, list);
+      }
+      *count++ = static_cast<uint8_t>(list - start);
+    }
+  }
+}
+
+struct Lists {
+  const uint8_t* list;
+  const uint8_t* count;
+};
+
+// For each of the next `rows` lists: to = start + the sum of its rows of the panel.
+template <typename Element>
+HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<float> start, float* to) {
+  const hn::Repartition<Element, decltype(kFloats)> tag;
+  const uint8_t* list = lists.list;
+  for (int64_t row = 0; row < rows; ++row, to += Panel::kMaxColumns) {
+    hn::Vec<decltype(tag)> sums[kPanelVectors];
+    HWY_UNROLL(16) for (auto& sum : sums) sum = hn::Zero(tag);
+    for (const uint8_t* end = list + lists.count[row]; list < end; ++list) {
+      const auto* fired = reinterpret_cast<const Element*>(panel.values + *list * Panel::kRowBytes);
+      HWY_UNROLL(16)
+      for (int64_t v = 0; v < kPanelVectors; ++v) sums[v] += hn::Load(tag, fired + v * hn::MaxLanes(tag));
+    }
+    const float* from = start[row];
+    HWY_UNROLL(16) for (int64_t v = 0; v < kPanelVectors; ++v) {
+      if constexpr (std::is_same_v<Element, float>) {
+        store(load(from + v * kLanes) + sums[v], to + v * kLanes);
+      } else {
+        const int64_t even = 2 * v * kLanes, odd = even + kLanes;
+        const Lane evens = hn::ConvertTo(kFloats, hn::PromoteEvenTo(kInts, sums[v]));
+        const Lane odds = hn::ConvertTo(kFloats, hn::PromoteOddTo(kInts, sums[v]));
+        store(hn::MulAdd(evens, load(panel.scale + even), load(from + even)), to + even);
+        store(hn::MulAdd(odds, load(panel.scale + odd), load(from + odd)), to + odd);
+      }
+    }
+  }
+  return {list, lists.count + rows};
+}
+
+struct EventProduct {
+  Rows<uint8_t> spikes;
+  int64_t rows, depth, columns;
+  const Panel* panels;
+  const float* bias;  // May be null.
+  int64_t unit;       // A patch has a multiple of this many rows.
+};
+
+// Calls finish(Patch, Rows<float>) with each piece of spikes · matrix + bias, while it is in the nearest cache.
+template <typename Operation, typename Finish>
+void multiply_events(const Context& context, const Operation& op, const EventProduct& product, const Finish& finish) {
+  const int64_t width = Panel::columns(context.precision);
+  const int64_t across = divide_up(product.columns, width), runs = divide_up(product.depth, Panel::kRows);
+  // Few rows are shared out by column, where that comes out even, so that each panel is fetched once.
+  const bool by_column = product.rows <= kTileRows && across % context.threads() == 0;
+  const int64_t height = tile_size(product.rows, product.unit, kTileRows, by_column ? 1 : context.threads());
+  const int64_t group = round_up(8, product.unit);
+  const auto sum = context.precision == Precision::mixed ? sum_rows<int16_t> : sum_rows<float>;
+
+  const int64_t tasks = divide_up(product.rows, height) * across;
+  context.split(tasks, product.rows * product.columns * runs, [&](const Share& share) HWY_ATTR {
+    const EventScratch scratch = context.own(op, share.thread);
+    for (int64_t task = share.first; task < share.end; ++task) {
+      const int64_t first_row = task / across * height, rows = std::min(height, product.rows - first_row);
+      const int64_t column = task % across * width, columns = std::min(width, product.columns - column);
+      if (task == share.first || column == 0) list_spikes(product.spikes.from(first_row), rows, runs, scratch);
+
+      alignas(64) float bias[Panel::kMaxColumns] = {};
+      if (product.bias != nullptr) std::copy_n(product.bias + column, columns, bias);
+      const Panel* panel = product.panels + task % across * runs;
+      Lists lists{scratch.lists, scratch.counts};
+      Rows<float> start{bias, 0};
+      for (int64_t run = 0; run + 1 < runs; ++run) {
+        lists = sum(*panel++, lists, rows, start, scratch.sums);
+        start = {scratch.sums, Panel::kMaxColumns};
+      }
+      for (int64_t row = 0; row < rows; row += group) {
+        const int64_t count = std::min(group, rows - row);
+        lists = sum(*panel, lists, count, start.from(row), scratch.finished);
+        finish(Patch{first_row + row, count, column, columns}, Rows<float>{scratch.finished, Panel::kMaxColumns});
+      }
+    }
+  });
+}
+
+// Transposes a square of bits in place, by swapping ever smaller off-diagonal squares.
+HWY_INLINE void transpose_bits(uint64_t (&square)[64]) {
+  uint64_t low = 0xffffffff;
+  HWY_UNROLL(6) for (int size = 32; size > 0; size /= 2) {
+    for (int first = 0; first < 64; first += 2 * size) {
+      for (int row = first; row < first + size; ++row) {
+        const uint64_t differing = ((square[row] >> size) ^ square[row + size]) & low;
+        square[row] ^= differing << size;
+        square[row + size] ^= differing;
+      }
+    }
+    low ^= low << (size / 2);
+  }
+}
+
+// Writes one run of Panel::kRows rows of `from` as that run of the columns of `to`.
+void transpose_run(Rows<uint64_t> from, int64_t rows, int64_t run, Rows<uint64_t> to) {
+  for (int64_t first = run * Panel::kRows; first < (run + 1) * Panel::kRows; first += 64) {
+    for (int64_t word = 0; word < from.stride; ++word) {
+      uint64_t square[64];
+      for (int64_t row = 0; row < 64; ++row) square[row] = first + row < rows ? from[first + row][word] : 0;
+      transpose_bits(square);
+      for (int64_t row = 0; row < 64; ++row) to[word * 64 + row][first / 64] = square[row];
+    }
+  }
+}

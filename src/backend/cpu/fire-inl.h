@@ -1,0 +1,111 @@
+// Layers of neurons, forward and backward, over all time steps at once.
+
+// Some whole tokens of a layer, and some of its channels: from a multiple of 64 on.
+struct Patch {
+  int64_t first_row, rows, first_column, columns;
+};
+
+HWY_INLINE void store_spikes(hn::Mask<decltype(kFloats)> fired, uint8_t* row, int64_t column, int64_t left) {
+  uint64_t bits = hn::BitsFromMask(kFloats, fired);
+  if (HWY_UNLIKELY(left < kLanes)) bits &= (uint64_t{1} << left) - 1;
+  uint8_t* to = row + (column >> 3);
+  if constexpr (kLanes < 8) {
+    *to = static_cast<uint8_t>((column & 7) == 0 ? bits : *to | bits << (column & 7));
+  } else {
+    std::memcpy(to, &bits, kLanes / 8);
+  }
+}
+
+template <NeuronType Type, typename Margin>
+void fire_as(Rows<float> current, float gain, int64_t time_steps, int64_t rows, int64_t columns, Rows<uint8_t> spikes,
+             Rows<Margin> margins) {
+  for (int64_t first = 0; first < rows; first += time_steps) {
+    for (int64_t c = 0; c < columns; c += kLanes) {
+      Neuron<Type> neuron;
+      for (int64_t row = first; row < first + time_steps; ++row) {
+        const Lane margin = neuron.step(splat(gain) * load(current[row] + c, columns - c));
+        store_spikes(margin >= splat(0), spikes[row], c, columns - c);
+        if (margins.data == nullptr) continue;
+        store(std::is_same_v<Margin, float> ? margin : narrow_margin(margin), margins[row] + c, columns - c);
+      }
+    }
+  }
+}
+
+// Fires a patch on `current` into `spikes`; both start at the patch's corner.
+void fire(const Context& context, const op::Neurons& neurons, const Patch& patch, Rows<float> current,
+          Rows<uint8_t> spikes) {
+  with_type<int8_t>(neurons.margins, [&]<typename Margin>(Margin) HWY_ATTR {
+    const auto kernel = neurons.type == NeuronType::lif       ? fire_as<NeuronType::lif, Margin>
+                        : neurons.type == NeuronType::evo_lif ? fire_as<NeuronType::evo_lif, Margin>
+                                                              : fire_as<NeuronType::izhikevich, Margin>;
+    kernel(current, neurons.gain, neurons.time_steps, patch.rows, patch.columns, spikes,
+           context.rows<Margin>(neurons.margins).from(patch.first_row, patch.first_column));
+  });
+  if (patch.first_column + patch.columns < neurons.spikes.columns) return;
+  const int64_t written = divide_up(patch.columns, 8);
+  const int64_t padding = spikes.stride - patch.first_column / 8 - written;
+  for (int64_t row = 0; padding > 0 && row < patch.rows; ++row) std::memset(spikes[row] + written, 0, padding);
+}
+
+void fire(const Context& context, const op::Neurons& neurons, const Patch& patch, Rows<float> current) {
+  fire(context, neurons, patch, current,
+       context.rows<uint8_t>(neurons.spikes).from(patch.first_row, patch.first_column / 8));
+}
+
+// From a patch's spike gradient to its current's. Both start at the patch's corner, and may be the same.
+template <typename From, typename To>
+void fire_backward(const Context& context, const op::Neurons& neurons, Patch patch, Rows<From> from, Rows<To> to) {
+  with_type<int8_t>(neurons.margins, [=, &context]<typename Margin>(Margin) HWY_ATTR {
+    const auto margins = context.rows<Margin>(neurons.margins).from(patch.first_row, patch.first_column);
+    const Lane leak = splat(leak_of(neurons.type));
+    const Lane gain = splat(neurons.gain);
+    const int64_t time_steps = neurons.time_steps, rows = patch.rows, columns = patch.columns;
+    const Rows<From> source = from;
+    const Rows<To> target = to;
+    for (int64_t first = 0; first < rows; first += time_steps) {
+      for (int64_t c = 0; c < columns; c += kLanes) {
+        Lane later = splat(0);
+        for (int64_t row = first + time_steps - 1; row >= first; --row) {
+          const Lane stored = load(margins[row] + c, columns - c);
+          const Lane margin = std::is_same_v<Margin, float> ? stored : widen_margin(stored);
+          later = current_gradient(load(source[row] + c, columns - c), margin, later, leak);
+          store(later * gain, target[row] + c, columns - c);
+        }
+      }
+    }
+  });
+}
+
+// Calls body(Patch) with each thread's tokens of a layer.
+template <typename Body>
+void split_tokens(const Context& context, const Tensor& layer, int64_t time_steps, const Body& body) {
+  context.split(layer.rows / time_steps, layer.size(), [&](const Share& share) HWY_ATTR {
+    body(Patch{share.first * time_steps, (share.end - share.first) * time_steps, 0, layer.columns});
+  });
+}
+
+void run(const Context& context, const op::Fire& op) {
+  split_tokens(context, op.current, op.neurons.time_steps, [&](const Patch& patch) HWY_ATTR {
+    fire(context, op.neurons, patch, context.rows(op.current).from(patch.first_row));
+  });
+}
+
+void run(const Context& context, const op::FireBackward& op) {
+  split_tokens(context, op.gradient, op.neurons.time_steps, [&](const Patch& patch) HWY_ATTR {
+    with_type(op.gradient, [&]<typename Operand>(Operand) HWY_ATTR {
+      const auto gradient = context.rows<Operand>(op.gradient).from(patch.first_row);
+      fire_backward(context, op.neurons, patch, gradient, gradient);
+    });
+  });
+}
+
+void run(const Context& context, const op::CountSpikes& op) {
+  const int64_t words = op.spikes.bytes() / 8;
+  context.split(words, 8 * words, [&](const Share& share) HWY_ATTR {
+    const auto* bits = context.data<uint64_t>(op.spikes);
+    int64_t count = 0;
+    for (int64_t word = share.first; word < share.end; ++word) count += static_cast<int64_t>(hwy::PopCount(bits[word]));
+    std::atomic_ref(*context.data<int64_t>(op.count)) += count;
+  });
+}

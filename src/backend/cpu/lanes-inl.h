@@ -1,0 +1,109 @@
+// Vectors of floats, and how they are read from and written to each stored type.
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Half = hwy::bfloat16_t;
+inline constexpr hn::ScalableTag<float> kFloats;
+inline constexpr hn::RebindToSigned<decltype(kFloats)> kInts;
+inline constexpr hn::RebindToUnsigned<decltype(kFloats)> kWords;
+using Lane = hn::Vec<decltype(kFloats)>;
+inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
+// Adding this leaves the nearest whole number in a float's low bits.
+inline constexpr float kRoundingShift = 0x1.8p23F;
+
+HWY_INLINE Lane splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Lane select(hn::Mask<decltype(kFloats)> mask, Lane yes, Lane no) { return hn::IfThenElse(mask, yes, no); }
+HWY_INLINE Lane lane_min(Lane a, Lane b) { return hn::Min(a, b); }
+HWY_INLINE Lane lane_max(Lane a, Lane b) { return hn::Max(a, b); }
+HWY_INLINE Lane lane_floor(Lane a) { return hn::Floor(a); }
+HWY_INLINE Lane lane_round(Lane a) { return hn::Round(a); }
+HWY_INLINE Lane lane_sqrt(Lane a) { return hn::Sqrt(a); }
+HWY_INLINE float total(Lane a) { return hn::ReduceSum(kFloats, a); }
+
+// 2^x for x up to about 0, within 2e-7 of its value, and NaN for NaN. Highway's Exp2 takes twice the instructions, for
+// a range that a softmax never has, and gives 0 for NaN. The polynomial is a least-squares fit on [-1/2, 1/2].
+HWY_INLINE Lane exp2_below(Lane x) {
+  const Lane bounded = select(x < splat(-126), splat(-126), x);
+  const Lane shifted = bounded + splat(kRoundingShift + 127);
+  const Lane fraction = bounded - (shifted - splat(kRoundingShift + 127));
+  Lane power = splat(0.00132186773F);
+  HWY_UNROLL(5)
+  for (const float term : {0.00967170722F, 0.0555089306F, 0.240222379F, 0.693146856F, 1.0F}) power =
+      hn::MulAdd(power, fraction, splat(term));
+  return power * hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted)));
+}
+
+HWY_INLINE Lane exp_below(Lane x) { return exp2_below(x * splat(std::numbers::log2e_v<float>)); }
+
+// `left` is how many elements there are from this one to the end of its row. Lanes past them read as zero.
+template <typename T>
+HWY_INLINE Lane load(const T* from, int64_t left = kLanes) {
+  const hn::Rebind<T, decltype(kFloats)> tag;
+  const auto stored = HWY_LIKELY(left >= kLanes) ? hn::LoadU(tag, from) : hn::LoadN(tag, from, left);
+  if constexpr (std::is_same_v<T, float>) {
+    return stored;
+  } else if constexpr (std::is_same_v<T, Half>) {
+    return hn::PromoteTo(kFloats, stored);
+  } else {
+    return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, stored));
+  }
+}
+
+template <typename T>
+HWY_INLINE void store(Lane value, T* to, int64_t left = kLanes) {
+  const hn::Rebind<T, decltype(kFloats)> tag;
+  hn::Vec<decltype(tag)> stored;
+  if constexpr (std::is_same_v<T, float>) {
+    stored = value;
+  } else if constexpr (std::is_same_v<T, Half>) {
+    stored = hn::DemoteTo(tag, value);
+  } else {
+    stored = hn::DemoteTo(tag, hn::ConvertInRangeTo(kInts, value));
+  }
+  HWY_LIKELY(left >= kLanes) ? hn::StoreU(stored, tag, to) : hn::StoreN(stored, tag, to, left);
+}
+
+// Calls body(T{}), where T is float for f32 and `Narrow` otherwise.
+template <typename Narrow = Half, typename Body>
+HWY_INLINE void with_type(const Tensor& tensor, const Body& body) {
+  tensor.type == DType::f32 ? body(float{}) : body(Narrow{});
+}
+
+template <typename From, typename To>
+HWY_INLINE void copy_row(const From* from, To* to, int64_t count, float factor = 1) {
+  for (int64_t c = 0; c < count; c += kLanes) store(load(from + c, count - c) * splat(factor), to + c, count - c);
+}
+
+HWY_INLINE void add_row(const float* from, float* to, int64_t count, float factor = 1) {
+  for (int64_t c = 0; c < count; c += kLanes) {
+    store(hn::MulAdd(load(from + c, count - c), splat(factor), load(to + c, count - c)), to + c, count - c);
+  }
+}
+
+template <typename A, typename B>
+HWY_INLINE float dot(const A* a, const B* b, int64_t count) {
+  Lane sum = splat(0);
+  for (int64_t c = 0; c < count; c += kLanes) sum = hn::MulAdd(load(a + c, count - c), load(b + c, count - c), sum);
+  return total(sum);
+}
+
+// The factor that gives a row a root mean square of 1.
+HWY_INLINE float inverse_rms(const float* row, int64_t count) {
+  return 1 / std::sqrt(dot(row, row, count) / static_cast<float>(count) + kNormEpsilon);
+}
+
+// In place, from the gradient of rms_norm's output to that of its input.
+template <typename Normalized>
+HWY_INLINE void norm_backward(float* gradient, const Normalized* values, float inverse, int64_t count) {
+  const Lane along = splat(dot(gradient, values, count) / static_cast<float>(count));
+  for (int64_t c = 0; c < count; c += kLanes) {
+    const Lane across = hn::NegMulAdd(along, load(values + c, count - c), load(gradient + c, count - c));
+    store(across * splat(inverse), gradient + c, count - c);
+  }
+}
+
+// The size of equal tiles, each a multiple of `unit` and at most `most`, of which each of `parts` gets as many.
+inline int64_t tile_size(int64_t size, int64_t unit, int64_t most, int64_t parts) {
+  const int64_t units = divide_up(size, unit);
+  return unit * divide_up(units, round_up(divide_up(units, most / unit), parts));
+}

@@ -1,0 +1,92 @@
+// The blocks' matrices. Products with spikes are event-driven; the input gradient is dense.
+
+EventProduct forward_product(const Context& context, const Tensor& input, const op::Matrix& matrix, int64_t unit) {
+  return {
+      context.rows<uint8_t>(input), input.rows, input.columns, matrix.bias.columns, context.data<Panel>(matrix.packed),
+      context.data(matrix.bias),    unit};
+}
+
+// What finishes an event product by writing or adding it to `output`.
+auto into(Rows<float> output, bool accumulate) {
+  return [=](const Patch& patch, Rows<float> sums) HWY_ATTR {
+    const Rows<float> to = output.from(patch.first_row, patch.first_column);
+    const int64_t columns = patch.columns;
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      accumulate ? add_row(sums[row], to[row], columns) : copy_row(sums[row], to[row], columns);
+    }
+  };
+}
+
+void run(const Context& context, const op::Linear& op) {
+  multiply_events(context, op, forward_product(context, op.input, op.matrix, 1),
+                  into(context.rows(op.output), op.accumulate));
+}
+
+void run(const Context& context, const op::LinearFire& op) {
+  multiply_events(context, op, forward_product(context, op.input, op.matrix, op.neurons.time_steps),
+                  [&](const Patch& patch, Rows<float> current) HWY_ATTR { fire(context, op.neurons, patch, current); });
+}
+
+// The same product as forward, with the spikes transposed and the gradient's rows in place of the matrix's.
+void run(const Context& context, const op::WeightGradient& op) {
+  const auto shared = context.shared(op);
+  const int64_t outputs = op.output_gradient.columns, width = Panel::columns(context.precision);
+  for (int64_t first = 0; first < op.input.rows; first += gradient_rows(op)) {
+    const int64_t rows = std::min(gradient_rows(op), op.input.rows - first), runs = divide_up(rows, Panel::kRows);
+    const Rows<uint8_t> fired{shared.fired, runs * Panel::kRows / 8};
+    context.split(runs, rows * outputs, [&](const Share& share) HWY_ATTR {
+      for (int64_t run = share.first; run < share.end; ++run) {
+        transpose_run(context.rows<uint64_t>(op.input).from(first), rows, run,
+                      {reinterpret_cast<uint64_t*>(fired.data), fired.stride / 8});
+        with_type(op.output_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
+          pack_run(context.rows<Operand>(op.output_gradient).from(first), rows, outputs, run, context.precision,
+                   shared.panels);
+        });
+      }
+    });
+    multiply_events(context, op, {fired, op.input.columns, rows, outputs, shared.panels, nullptr, 1},
+                    into(context.rows(op.weight_gradient), true));
+    for (int64_t c = 0; c < outputs; c += width) {
+      for (int64_t run = 0; run < runs; ++run) {
+        add_row(shared.panels[c / width * runs + run].sum, context.data(op.bias_gradient) + c,
+                std::min(width, outputs - c));
+      }
+    }
+  }
+}
+
+void run(const Context& context, const op::InputGradient& op) {
+  const int64_t rows = op.input_gradient.rows, inputs = op.weights.rows, outputs = op.weights.columns;
+  const int64_t height = tile_size(rows, op.neurons.time_steps, kTileRows, context.threads());
+  const int64_t width = tile_size(inputs, 64, kTileColumns, 1), across = divide_up(inputs, width);
+  const int64_t depth = tile_size(outputs, 64, kTileDepth, 1);
+  context.split(divide_up(rows, height) * across, rows * inputs, [&](const Share& share) HWY_ATTR {
+    const Rows<float> tile{context.own(op, share.thread).tile, width};
+    with_type(op.weights, [&]<typename Operand>(Operand) HWY_ATTR {
+      for (int64_t task = share.first; task < share.end; ++task) {
+        const int64_t row = task / across * height, column = task % across * width;
+        const Patch patch{row, std::min(height, rows - row), column, std::min(width, inputs - column)};
+        for (int64_t k = 0; k < outputs; k += depth) {
+          context.multiply(share.thread,
+                           {patch.rows,
+                            patch.columns,
+                            std::min(depth, outputs - k),
+                            op.weights.type,
+                            {outputs, 1},
+                            {1, outputs},
+                            {width, 1},
+                            k > 0},
+                           context.rows<Operand>(op.output_gradient)[row] + k,
+                           context.rows<Operand>(op.weights)[column] + k, tile.data);
+        }
+        if (context.preparing) continue;
+        const auto to = context.rows<Operand>(op.input_gradient).from(row, column);
+        if (op.neurons.margins) {
+          fire_backward(context, op.neurons, patch, tile, to);
+        } else {
+          for (int64_t r = 0; r < patch.rows; ++r) copy_row(tile[r], to[r], patch.columns);
+        }
+      }
+    });
+  });
+}

@@ -1,0 +1,193 @@
+// The head and its cross-entropy. Logits are made in tiles of (vocabulary, tokens), so that a lane is a token.
+
+void run(const Context& context, const op::Logits& op) {
+  context.split(op.weights.rows, op.weights.size() / 4, [&](const Share& share) HWY_ATTR {
+    with_type(op.weights, [&]<typename Operand>(Operand) HWY_ATTR {
+      const Operand* hidden = context.data<Operand>(op.hidden);
+      const auto weights = context.rows<Operand>(op.weights);
+      const float* bias = context.data(op.bias);
+      float* logits = context.data(op.logits);
+      for (int64_t id = share.first; id < share.end; ++id)
+        logits[id] = dot(weights[id], hidden, weights.stride) + bias[id];
+    });
+  });
+}
+
+// One chunk of tokens.
+template <typename Operand>
+class LossChunk {
+ public:
+  LossChunk(const Context& context, const op::Loss& op, int64_t first_token, int64_t tokens)
+      : context_(context),
+        op_(op),
+        shared_(context.shared(op)),
+        first_token_(first_token),
+        tokens_(tokens),
+        d_(op.hidden.columns),
+        height_(tile_size(op.weights.rows, kLeastLossRows, kTileRows, context.threads())),
+        tiles_(divide_up(op.weights.rows, height_)),
+        work_(op.weights.rows * tokens),
+        hidden_(context.rows<Operand>(op.hidden)[first_token]),
+        exponentials_{op.hidden_gradient ? reinterpret_cast<Operand*>(shared_.exponentials) : nullptr, shared_.pitch} {}
+
+  // Returns the summed loss.
+  double forward() const {
+    for (int64_t token = 0; token < tokens_ && !context_.preparing; ++token) {
+      shared_.targets[token] = static_cast<int32_t>(context_.token(op_.windows, first_token_ + token, 1));
+    }
+    context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
+      float* logits = context_.own(op_, share.thread).logits;
+      const int64_t depth = tile_size(d_, 64, kTileDepth, 1);
+      for (int64_t tile = share.first; tile < share.end; ++tile) {
+        for (int64_t k = 0; k < d_; k += depth) {
+          context_.multiply(share.thread,
+                            {rows(tile),
+                             tokens_,
+                             std::min(depth, d_ - k),
+                             op_.hidden.type,
+                             {d_, 1},
+                             {1, d_},
+                             {shared_.pitch, 1},
+                             k > 0},
+                            weights(tile) + k, hidden_ + k, logits);
+        }
+        if (!context_.preparing) exponentiate(tile, {logits, shared_.pitch});
+      }
+    });
+    return context_.preparing ? 0 : combine_tiles();
+  }
+
+  void backward() const {
+    const int64_t width = tile_size(d_, 64, 2 * kTileColumns, 1);
+    context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
+      float* hidden_gradient = context_.own(op_, share.thread).hidden_gradient;
+      for (int64_t tile = share.first; tile < share.end; ++tile) {
+        if (!context_.preparing) differentiate(tile);
+        const Operand* gradient = exponentials_[tile * height_];
+        for (int64_t c = 0; c < d_; c += width) {
+          const int64_t n = std::min(width, d_ - c);
+          context_.multiply(share.thread,
+                            {rows(tile), n, tokens_, op_.hidden.type, {shared_.pitch, 1}, {d_, 1}, {d_, 1}, true},
+                            gradient, hidden_ + c, context_.rows(op_.weight_gradient)[tile * height_] + c);
+          context_.multiply(
+              share.thread,
+              {tokens_, n, rows(tile), op_.hidden.type, {1, shared_.pitch}, {d_, 1}, {d_, 1}, tile > share.first},
+              gradient, weights(tile) + c, hidden_gradient + c);
+        }
+      }
+    });
+    if (context_.preparing) return;
+    context_.split(tokens_, tokens_ * d_, [&](const Share& share) HWY_ATTR {
+      float* to = context_.rows(op_.hidden_gradient)[first_token_ + share.first];
+      const int64_t count = (share.end - share.first) * d_;
+      for (int part = 0; part < context_.parts(tiles_, work_); ++part) {
+        const float* from = context_.own(op_, part).hidden_gradient + share.first * d_;
+        part == 0 ? copy_row(from, to, count) : add_row(from, to, count);
+      }
+    });
+  }
+
+ private:
+  int64_t rows(int64_t tile) const { return std::min(height_, op_.weights.rows - tile * height_); }
+  const Operand* weights(int64_t tile) const { return context_.rows<Operand>(op_.weights)[tile * height_]; }
+  bool holds_target(int64_t tile, int64_t token) const {
+    return static_cast<uint64_t>(shared_.targets[token] - tile * height_) < static_cast<uint64_t>(height_);
+  }
+
+  void exponentiate(int64_t tile, Rows<float> logits) const {
+    const int64_t count = rows(tile), tokens = tokens_;
+    const float* bias = context_.data(op_.bias) + tile * height_;
+    const auto exponentials = exponentials_.from(tile * height_);
+    float* maxima = shared_.maxima + tile * shared_.pitch;
+    float* sums = shared_.sums + tile * shared_.pitch;
+    std::fill_n(maxima, shared_.pitch, std::numeric_limits<float>::lowest());
+    std::fill_n(sums, shared_.pitch, 0);
+    for (int64_t row = 0; row < count; ++row) {
+      const Lane offset = splat(bias[row]);
+      for (int64_t c = 0; c < tokens; c += kLanes) {
+        store(hn::Max(load(maxima + c), load(logits[row] + c) + offset), maxima + c);
+      }
+    }
+    for (int64_t row = 0; row < count; ++row) {
+      const Lane offset = splat(bias[row]);
+      for (int64_t c = 0; c < tokens; c += kLanes) {
+        const Lane exponential = exp_below(load(logits[row] + c) + offset - load(maxima + c));
+        store(load(sums + c) + exponential, sums + c);
+        if (exponentials.data != nullptr) store(exponential, exponentials[row] + c);
+      }
+    }
+    for (int64_t token = 0; token < tokens; ++token) {
+      if (!holds_target(tile, token)) continue;
+      const int64_t row = shared_.targets[token] - tile * height_;
+      shared_.target_logits[token] = logits[row][token] + bias[row];
+      if (exponentials.data != nullptr) exponentials[row][token] = Operand{};
+    }
+  }
+
+  double combine_tiles() const {
+    const Rows<float> maxima{shared_.maxima, shared_.pitch}, sums{shared_.sums, shared_.pitch};
+    double loss = 0;
+    for (int64_t c = 0; c < tokens_; c += kLanes) {
+      Lane highest = load(maxima[0] + c), sum = splat(0);
+      for (int64_t tile = 1; tile < tiles_; ++tile) highest = hn::Max(highest, load(maxima[tile] + c));
+      for (int64_t tile = 0; tile < tiles_; ++tile) {
+        sum = hn::MulAdd(load(sums[tile] + c), exp_below(load(maxima[tile] + c) - highest), sum);
+      }
+      store(highest, shared_.log_sums + c);
+      store(sum, sums[0] + c);
+    }
+    for (int64_t token = 0; token < tokens_; ++token) {
+      shared_.log_sums[token] += std::log(sums[0][token]);
+      loss += shared_.log_sums[token] - shared_.target_logits[token];
+    }
+    return loss;
+  }
+
+  // Turns a tile's exponentials into the gradient of its logits. A target's is made from its unrounded logit.
+  void differentiate(int64_t tile) const {
+    const int64_t tokens = tokens_;
+    const auto gradient = exponentials_.from(tile * height_);
+    float* bias_gradient = context_.data(op_.bias_gradient) + tile * height_;
+    float* factors = shared_.sums + tile * shared_.pitch;
+    for (int64_t c = 0; c < tokens; c += kLanes) {
+      const Lane below = load(shared_.maxima + tile * shared_.pitch + c) - load(shared_.log_sums + c);
+      store(exp_below(below) * splat(op_.scale), factors + c);
+    }
+    for (int64_t row = 0; row < rows(tile); ++row) {
+      Lane sum = splat(0);
+      for (int64_t c = 0; c < tokens; c += kLanes) {
+        const Lane value = load(gradient[row] + c, tokens - c) * load(factors + c, tokens - c);
+        sum += value;
+        store(value, gradient[row] + c);
+      }
+      bias_gradient[row] += total(sum);
+    }
+    for (int64_t token = 0; token < tokens; ++token) {
+      if (!holds_target(tile, token)) continue;
+      const int64_t row = shared_.targets[token] - tile * height_;
+      const float value = std::expm1(shared_.target_logits[token] - shared_.log_sums[token]) * op_.scale;
+      store(splat(value), gradient[row] + token, 1);
+      bias_gradient[row] += value;
+    }
+  }
+
+  const Context& context_;
+  const op::Loss& op_;
+  Shared<op::Loss> shared_;
+  int64_t first_token_, tokens_, d_, height_, tiles_, work_;
+  const Operand* hidden_;
+  Rows<Operand> exponentials_;
+};
+
+void run(const Context& context, const op::Loss& op) {
+  with_type(op.hidden, [&]<typename Operand>(Operand) HWY_ATTR {
+    const int64_t tokens = op.hidden.rows, size = tile_size(tokens, kMaxLanes, kTileColumns, 1);
+    double loss = 0;
+    for (int64_t first = 0; first < tokens; first += size) {
+      const LossChunk<Operand> chunk(context, op, first, std::min(size, tokens - first));
+      loss += chunk.forward();
+      if (op.hidden_gradient) chunk.backward();
+    }
+    if (!context.preparing) *context.data(op.loss) += static_cast<float>(loss * op.scale);
+  });
+}

@@ -1,0 +1,43 @@
+// Clipping and AdamW.
+
+void run(const Context& context, const op::Ready& op) {
+  if (context.ready != nullptr) (*context.ready)(context.data(op.gradient), op.gradient.size(), nullptr);
+}
+
+void run(const Context& context, const op::GradientNorm& op) {
+  constexpr int64_t kBlock = 1024;  // Short enough to sum in floats.
+  const int64_t count = op.gradient.size(), blocks = divide_up(count, kBlock);
+  context.split(blocks, count, [&](const Share& share) HWY_ATTR {
+    double squares = 0;
+    for (int64_t first = share.first * kBlock; first < share.end * kBlock; first += kBlock) {
+      const float* block = context.data(op.gradient) + first;
+      squares += dot(block, block, std::min(kBlock, count - first));
+    }
+    *context.own(op, share.thread).squares = squares;
+  });
+  double squares = 0;
+  for (int part = 0; part < context.parts(blocks, count); ++part) squares += *context.own(op, part).squares;
+  judge_step(*context.data<StepControl>(op.control), std::exchange(*context.data(op.loss), 0),
+             static_cast<float>(std::sqrt(squares)), op.clip);
+}
+
+void run(const Context& context, const op::AdamW& op) {
+  if (context.data<StepControl>(op.control)->applied == 0) return run(context, op::Clear{op.gradient});
+  split_elements(context, op.weights.size(), [&](int64_t first, int64_t end) HWY_ATTR {
+    const StepControl control = *context.data<StepControl>(op.control);
+    const float weight_decay = op.weight_decay;
+    float *weights = context.data(op.weights), *gradient = context.data(op.gradient);
+    float *firsts = context.data(op.first_moment), *seconds = context.data(op.second_moment);
+    Half* narrow = context.data<Half>(op.narrow);
+    for (int64_t at = first; at < end; at += kLanes) {
+      const int64_t left = end - at;
+      Lane weight = load(weights + at, left), mean = load(firsts + at, left), square = load(seconds + at, left);
+      adamw(weight, mean, square, load(gradient + at, left), weight_decay, control);
+      store(weight, weights + at, left);
+      store(mean, firsts + at, left);
+      store(square, seconds + at, left);
+      store(splat(0), gradient + at, left);
+      if (narrow != nullptr) store(weight, narrow + at, left);
+    }
+  });
+}

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <map>
+#include <memory>
+
+#include "memory/tensor.h"
+
+namespace spikefit::cpu {
+
+// The Highway targets that are within oneDNN's instruction set, so that ONEDNN_MAX_CPU_ISA caps both.
+int64_t allowed_vector_targets();
+
+struct Strides {
+  int64_t row = 0;
+  int64_t column = 1;
+
+  auto operator<=>(const Strides&) const = default;
+};
+
+// c (m, n) = a (m, k) · b (k, n), or += where `accumulate`. c is f32.
+struct ProductShape {
+  int64_t m, n, k;
+  DType input;
+  Strides a, b, c;
+  bool accumulate;
+
+  auto operator<=>(const ProductShape&) const = default;
+};
+
+// One thread's dense products, on oneDNN, within its share of the workspace.
+class Products {
+ public:
+  explicit Products(std::byte* workspace);
+  Products(Products&&) noexcept;
+  ~Products();
+
+  // Makes the code for this shape, once.
+  void prepare(const ProductShape& shape);
+  void multiply(const ProductShape& shape, const void* a, const void* b, float* c);
+
+ private:
+  struct Product;
+
+  std::byte* workspace_;
+  std::map<ProductShape, std::unique_ptr<Product>> products_;
+};
+
+}  // namespace spikefit::cpu

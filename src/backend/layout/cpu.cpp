@@ -1,0 +1,43 @@
+#include "backend/layout/cpu.h"
+
+#include "backend/layout/layout.h"
+
+namespace spikefit {
+namespace {
+
+class CpuLayout final : public Layout {
+ public:
+  CpuLayout(Precision precision, int threads) : precision_(precision), threads_(threads) {}
+
+  Formats formats() const override {
+    if (precision_ == Precision::fp32) return {};
+    return {.operand = cpu::has_bf16() ? DType::half : DType::f32, .margin = DType::i8, .normalized = DType::half};
+  }
+
+  // Enough to give each thread work, and to repay reading the weights; no more, so that activations stay in cache.
+  int64_t slice_tokens(int64_t d_model) const override { return std::max<int64_t>(128 * threads_, d_model / 2); }
+
+  int64_t workspace_bytes() const override { return threads_ * cpu::kWorkspacePerThread; }
+
+  int64_t packed_bytes(int64_t inputs, int64_t outputs) const override {
+    return cpu::Panel::count(inputs, outputs, precision_) * static_cast<int64_t>(sizeof(cpu::Panel));
+  }
+
+  int64_t attention_saved_bytes(int64_t, int64_t, int64_t) const override { return 0; }
+
+  int64_t scratch_bytes(const Op& op) const override {
+    return std::visit([this](const auto& typed) { return cpu::scratch_offset(typed, precision_, threads_); }, op);
+  }
+
+ private:
+  Precision precision_;
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layout> cpu_layout(Precision precision, int threads) {
+  return std::make_unique<CpuLayout>(precision, threads);
+}
+
+}  // namespace spikefit

@@ -1,0 +1,1 @@
+spikefit_layer(model spikefit_backend)

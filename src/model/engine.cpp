@@ -1,0 +1,216 @@
+#include "model/engine.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/constants.h"
+#include "base/error.h"
+#include "model/plan.h"
+#include "model/stored.h"
+
+namespace spikefit {
+namespace {
+
+Region region_of(const Tensor& tensor) { return {tensor.offset, tensor.bytes()}; }
+
+std::string name_of(const SpikeLayer& layer) { return fmt::format("blocks.{}.{}", layer.block, layer.name); }
+
+std::unique_ptr<Backend> open_backend(const Spec& spec, const Plan& plan) {
+  if (plan.bytes() > Bytes{1} << 60) {
+    fail(ErrorKind::out_of_memory, "No machine has the {:.3g} MiB that this run needs.", plan.footprint().planned_mb);
+  }
+  const BackendSetup setup{static_cast<int64_t>(plan.bytes()), plan.workspace, spec.request.precision, spec.threads};
+  return spec.request.device == Device::cuda ? open_cuda_backend(setup) : open_cpu_backend(setup);
+}
+
+}  // namespace
+
+struct Engine::State {
+  explicit State(const Spec& given)
+      : spec(given),
+        plan(spec, Plan::Keep::programs),
+        footprint(plan.footprint()),
+        backend(open_backend(spec, plan)),
+        stored(stored_tensors(spec, plan.parameters)),
+        no_spikes(plan.spike_counts.rows) {
+    for (const StoredTensor& tensor : stored) tensors.push_back(tensor.info);
+    for (size_t task = 0; task < kTasks; ++task) {
+      Program& program = plan.program(static_cast<Task>(task));
+      programs[task] = program.empty() ? -1 : backend->prepare(std::move(program));
+    }
+    constexpr int64_t kStagedTokens = int64_t{1} << 18;
+    const int64_t size = plan.tokens.columns;
+    staged.resize(std::clamp<int64_t>(kStagedTokens / size, 1, plan.tokens.rows) * size);
+    logits.resize(plan.logits.size());
+  }
+
+  void run(Task task, const ReadyCallback& ready = {}) {
+    const int program = programs[static_cast<size_t>(task)];
+    if (program < 0) fail(ErrorKind::internal, "This engine was planned for another purpose.");
+    if (std::exchange(stale, false)) backend->run(programs[static_cast<size_t>(Task::refresh)]);
+    backend->run(program, ready);
+  }
+
+  Tensor place(size_t tensor, Slot slot) const {
+    const StoredTensor& found = stored.at(tensor);
+    if (slot != Slot::weights && (found.info.is_index || spec.purpose != Purpose::training)) {
+      fail(ErrorKind::internal, "{} has no gradient or moments in this engine.", found.info.name);
+    }
+    return plan.parameters.in(slot, found.place);
+  }
+
+  void check_token(int32_t token) const {
+    if (token >= 0 && token < spec.vocab_size) return;
+    fail(ErrorKind::damaged, "Token {} is outside the model's vocabulary of {}.", token, spec.vocab_size);
+  }
+
+  // Puts `count` windows, from the one with index `first`, at the start of the plan's tokens.
+  void upload_windows(const WindowSource& windows, int64_t first, int64_t count) {
+    const int64_t size = plan.tokens.columns, step = std::ssize(staged) / size;
+    for (int64_t done = 0; done < count; done += step) {
+      const int64_t rows = std::min(step, count - done);
+      for (int64_t row = 0; row < rows; ++row) windows(first + done + row, std::span(staged).subspan(row * size, size));
+      for (const int32_t token : std::span(staged).first(rows * size)) check_token(token);
+      backend->upload(region_of(plan.tokens.slice(done, rows)), staged.data());
+    }
+  }
+
+  void start_counting(int64_t windows) {
+    backend->upload(region_of(plan.spike_counts), no_spikes.data());
+    counted_tokens = windows * spec.request.seq_len;
+  }
+
+  template <typename T>
+  std::vector<T> download(const Tensor& tensor) const {
+    std::vector<T> values(tensor.bytes() / sizeof(T));
+    backend->download(region_of(tensor), values.data());
+    return values;
+  }
+
+  Spec spec;
+  Plan plan;
+  Footprint footprint;
+  std::unique_ptr<Backend> backend;
+  std::vector<StoredTensor> stored;
+  std::vector<TensorInfo> tensors;
+  std::array<int, kTasks> programs{};
+  bool stale = true;  // The weights have changed since their copies were made.
+  std::vector<int32_t> staged;
+  std::vector<int64_t> no_spikes;
+  int64_t counted_tokens = 0;
+  std::vector<float> logits;
+  int32_t position = 0;
+};
+
+Engine::Engine(const Spec& spec) : state_(std::make_unique<State>(spec)) {}
+Engine::~Engine() = default;
+
+const Spec& Engine::spec() const { return state_->spec; }
+const Footprint& Engine::footprint() const { return state_->footprint; }
+double Engine::measured_mb() const { return state_->backend->measured_mb(); }
+const std::vector<TensorInfo>& Engine::tensors() const { return state_->tensors; }
+
+void Engine::read(size_t tensor, Slot slot, int64_t first, int64_t count, void* out) const {
+  download_rows(*state_->backend, state_->stored.at(tensor), state_->place(tensor, slot), first, count, out);
+}
+
+void Engine::write(size_t tensor, Slot slot, int64_t first, int64_t count, const void* in) {
+  upload_rows(*state_->backend, state_->stored.at(tensor), state_->place(tensor, slot), first, count, in);
+  state_->stale = true;
+}
+
+void Engine::initialize() {
+  for (size_t number = 0; number < state_->stored.size(); ++number) {
+    draw_tensor(*state_->backend, state_->stored[number], number, spec().request.seed, spec().threads);
+  }
+  state_->stale = true;
+}
+
+void Engine::compute_gradient(const WindowSource& windows, const GradientReady& ready) {
+  state_->start_counting(state_->plan.tokens.rows);
+  state_->upload_windows(windows, 0, state_->plan.tokens.rows);
+  state_->run(Task::gradient, ready);
+}
+
+StepResult Engine::update(int64_t step, double learning_rate) {
+  const auto correction = [&](double beta) { return 1 / (1 - std::pow(beta, static_cast<double>(step))); };
+  StepControl control{static_cast<float>(learning_rate), static_cast<float>(correction(kFirstBeta)),
+                      static_cast<float>(std::sqrt(correction(kSecondBeta)))};
+  state_->backend->upload(region_of(state_->plan.control), &control);
+  state_->run(Task::update);
+  state_->backend->download(region_of(state_->plan.control), &control);
+  return {control.loss, control.gradient_norm, control.applied != 0};
+}
+
+double Engine::evaluate(int64_t count, const WindowSource& windows) {
+  State& state = *state_;
+  state.start_counting(count);
+  double sum = 0;
+  for (int64_t done = 0; done < count;) {
+    const bool whole = count - done >= state.plan.evaluation_windows;
+    const int64_t taken = whole ? state.plan.evaluation_windows : 1;
+    state.upload_windows(windows, done, taken);
+    state.run(whole ? Task::evaluate : Task::evaluate_one);
+    float loss = 0;
+    state.backend->download(region_of(state.plan.evaluation_loss), &loss);
+    sum += loss;
+    done += taken;
+  }
+  return sum;
+}
+
+Activity Engine::activity() const {
+  Activity activity;
+  if (state_->counted_tokens == 0) return activity;
+  const auto counts = state_->download<int64_t>(state_->plan.spike_counts);
+  activity.layers.reserve(state_->plan.spike_layers.size());
+  for (const SpikeLayer& layer : state_->plan.spike_layers) {
+    const double spikes =
+        static_cast<double>(counts[activity.layers.size()]) / static_cast<double>(state_->counted_tokens);
+    const int64_t chances = layer.spikes.columns * spec().request.time_steps;
+    activity.layers.push_back({name_of(layer), spikes / static_cast<double>(chances)});
+    activity.synaptic_operations_per_token += spikes * layer.fan_out;
+  }
+  return activity;
+}
+
+void Engine::feed(int32_t token) {
+  State& state = *state_;
+  state.check_token(token);
+  if (state.position >= spec().request.seq_len) {
+    fail(ErrorKind::too_large, "This generation was planned for {} tokens.", spec().request.seq_len);
+  }
+  const std::array<int32_t, 3> input = {token, 0, state.position++};
+  state.backend->upload({state.plan.tokens.offset, sizeof input}, input.data());
+  state.run(Task::feed);
+}
+
+std::span<const float> Engine::next(int32_t token) {
+  feed(token);
+  state_->run(Task::logits);
+  state_->backend->download(region_of(state_->plan.logits), state_->logits.data());
+  return state_->logits;
+}
+
+std::vector<Raster> Engine::raster() const {
+  std::vector<Raster> rasters;
+  for (const SpikeLayer& layer : state_->plan.spike_layers) {
+    const Tensor& spikes = layer.spikes;
+    const auto bits = state_->download<uint8_t>(spikes);
+    Raster& raster = rasters.emplace_back(name_of(layer), spikes.columns, std::vector<uint8_t>(spikes.size()));
+    for (int64_t at = 0; at < spikes.size(); ++at) {
+      const int64_t column = at % spikes.columns;
+      raster.fired[at] = (bits[at / spikes.columns * spikes.row_bytes() + column / 8] >> (column % 8)) & 1;
+    }
+  }
+  return rasters;
+}
+
+void Engine::restart() {
+  state_->run(Task::restart);
+  state_->position = 0;
+}
+
+}  // namespace spikefit

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "model/blocks.h"
+
+namespace spikefit {
+
+// The programs of a plan. Those that its purpose has no use for are empty.
+enum class Task {
+  refresh,  // Makes the weights' copies.
+  gradient,
+  update,
+  evaluate,      // `evaluation_windows` windows.
+  evaluate_one,  // For those left over, where that is more than one.
+  feed,
+  logits,
+  restart,
+};
+inline constexpr size_t kTasks = static_cast<size_t>(Task::restart) + 1;
+
+// The record of all that a Spec will run, with every buffer's place in one allocation.
+class Plan {
+ public:
+  // A plan that is only measured takes the same way, and drops each operation once it has been sized.
+  enum class Keep { sizes, programs };
+
+  Plan(const Spec& spec, Keep keep);
+
+  Footprint footprint() const;
+  Bytes bytes() const { return planner_.peak().total; }
+  Program& program(Task task) { return programs_[static_cast<size_t>(task)]; }
+
+ private:
+  Recorder record(Task task, int64_t repeats = 1);
+  void record_weights();
+  void record_batches();
+  void record_gradient(Recorder recorder, const Pass::Setup& setup, bool last);
+  void record_evaluation(Recorder recorder, const Pass::Setup& setup);
+  void record_generation();
+
+  Spec spec_;
+  Keep keep_;
+  std::unique_ptr<Layout> layout_;
+  Planner planner_;
+  std::array<Program, kTasks> programs_;
+
+ public:
+  Parameters parameters;
+  Tensor workspace;
+  Tensor control;          // A StepControl.
+  Tensor tokens;           // i32 (windows, seq_len + 1). Generation: the token, a spare, then its position.
+  Tensor spike_counts;     // i64, by SpikeLayer.
+  Tensor evaluation_loss;  // Of the last evaluate or evaluate_one.
+  Tensor logits;
+  int64_t evaluation_windows = 1;
+  std::vector<SpikeLayer> spike_layers;
+};
+
+}  // namespace spikefit
