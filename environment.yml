@@ -7,7 +7,7 @@ dependencies:
   - cmake >=3.28,<5
   - ninja >=1.11,<2
   - pkg-config
-  - rust >=1.85,<2
+  - rust >=1.90,<2
   - nodejs >=22,<25
   - onednn >=3.13,<3.14 omp*
   - libhwy >=1.4,<1.5
@@ -22,4 +22,5 @@ dependencies:
   - openssl >=3,<4
   - spdlog >=1.15,<2
   - sqlitecpp >=3.3,<4
+  - zlib >=1.3,<2
   - cuda-nvml-dev 12.9.*

@@ -6,7 +6,7 @@ dependencies:
   - pytorch-cpu >=2.13,<3
   - numpy
   - safetensors
-  - tokenizers
+  - tokenizers 0.23.*
   - pytest
   - mypy
   - pip

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "base/descriptor_io.h"
 #include "base/error.h"
 #include "base/hash.h"
 
@@ -43,6 +44,19 @@ size_t transfer(size_t bytes, std::string_view action, const fs::path& path, Ste
 
 }  // namespace
 
+size_t read_fully(int descriptor, int64_t offset, void* data, size_t bytes, const fs::path& label) {
+  return transfer(bytes, "read", label, [&](size_t done) {
+    return ::pread(descriptor, static_cast<char*>(data) + done, bytes - done, offset + static_cast<int64_t>(done));
+  });
+}
+
+void write_fully(int descriptor, const void* data, size_t bytes, const fs::path& label) {
+  const size_t put = transfer(bytes, "write", label, [&](size_t done) {
+    return ::write(descriptor, static_cast<const char*>(data) + done, bytes - done);
+  });
+  if (put < bytes) fail_on_file("write", label, ENOSPC);
+}
+
 Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
 }
@@ -63,9 +77,7 @@ size_t InputFile::read(void* data, size_t bytes) {
 }
 
 void InputFile::read_at(int64_t offset, void* data, size_t bytes) const {
-  const size_t got = transfer(bytes, "read", path_, [&](size_t done) {
-    return ::pread(fd_.get(), static_cast<char*>(data) + done, bytes - done, offset + static_cast<int64_t>(done));
-  });
+  const size_t got = read_fully(fd_.get(), offset, data, bytes, path_);
   if (got < bytes) fail(ErrorKind::damaged, "{} is cut off.", path_.string());
 }
 
@@ -78,12 +90,7 @@ AtomicFile::AtomicFile(fs::path path, unsigned mode)
 
 AtomicFile::~AtomicFile() { ::unlink(partial_.c_str()); }
 
-void AtomicFile::write(const void* data, size_t bytes) {
-  const size_t put = transfer(bytes, "write", path_, [&](size_t done) {
-    return ::write(fd_.get(), static_cast<const char*>(data) + done, bytes - done);
-  });
-  if (put < bytes) fail_on_file("write", path_, ENOSPC);
-}
+void AtomicFile::write(const void* data, size_t bytes) { write_fully(fd_.get(), data, bytes, path_); }
 
 void AtomicFile::commit_as(const fs::path& path) {
   if (::fsync(fd_.get()) != 0 || ::close(fd_.release()) != 0) fail_on_file("write", path);

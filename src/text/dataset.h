@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/files.h"
+#include "text/source.h"
 
 // Datasets: text that was read, checked and stored once under the spikefit home, and never changes afterwards.
 // Text that cannot be used fails as `invalid_request` with the file and the cause, or as `too_large`.
@@ -51,8 +51,7 @@ class Upload {
   std::string name_;
   ReadOptions options_;
   int64_t limit_;
-  int64_t received_ = 0;
-  Descriptor spool_;
+  Spool spool_;
 };
 
 // Fails as `not_found`.
