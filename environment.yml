@@ -20,6 +20,7 @@ dependencies:
   - libparquet 25.*
   - nlohmann_json >=3.11,<4
   - openssl >=3,<4
+  - prometheus-cpp >=1.3,<2
   - spdlog >=1.15,<2
   - sqlitecpp >=3.3,<4
   - zlib >=1.3,<2

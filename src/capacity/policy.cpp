@@ -13,12 +13,23 @@ namespace {
 constexpr double kHeadroom = 1.05;
 constexpr double kLeastReserveMb = 512;
 constexpr double kReserveShare = 0.05;
+// Budgets for what these libraries allocate themselves, beside the engine's one allocation.
+constexpr double kMpiBuffersMb = 32;
+constexpr double kNcclBuffersMb = 512;
 
 Footprint plan(const CapacityQuery& query) {
-  return footprint({.request = with_defaults(query.request, *query.request.device),
-                    .vocab_size = *query.vocab_size,
-                    .threads = query.threads,
-                    .ranks = static_cast<int>(query.ranks)});
+  const Device device = *query.request.device;
+  Footprint size = footprint({.request = with_defaults(query.request, device),
+                              .vocab_size = *query.vocab_size,
+                              .threads = query.threads,
+                              .ranks = static_cast<int>(query.ranks)});
+  if (query.ranks > 1) {
+    const double mb = device == Device::cuda ? kNcclBuffersMb : kMpiBuffersMb;
+    size.breakdown.push_back({"communication", mb});
+    size.activation_mb += mb;
+    size.planned_mb += mb;
+  }
+  return size;
 }
 
 double required_for(const CapacityQuery& query, const Footprint& size, const Memory::Amounts& amounts) {

@@ -1,0 +1,200 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "api/api.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "server/openapi.h"
+#include "server/route.h"
+
+namespace spikefit::server {
+namespace {
+
+using enum Parameter::Type;
+using Given = const Arguments&;
+
+std::string under_api(std::string_view path) { return std::string(kApiPrefix) + std::string(path); }
+
+template <typename T>
+std::optional<T> optional(Given given, const char* name) {
+  return given.query.contains(name) ? std::optional(given.query[name].get<T>()) : std::nullopt;
+}
+
+api::Page page(Given given) {
+  return {given.query.value("limit", api::Page().limit), given.query.value("offset", api::Page().offset)};
+}
+
+std::string job_address(const Json& job) { return under_api("/jobs/" + job["job_id"].get<std::string>()); }
+
+Reply located(const Json& value, const std::string& address) {
+  Reply reply = json_reply(value);
+  reply.headers["Location"] = address;
+  return reply;
+}
+
+Reply job_reply(const Json& job) { return located(job, job_address(job)); }
+
+// File names here are made from ids, which need no escaping.
+std::map<std::string, std::string> attachment(const std::string& file_name) {
+  return {{"Content-Disposition", fmt::format("attachment; filename=\"{}\"", file_name)}};
+}
+
+Reply capacity(Given given) {
+  return json_reply(api::capacity(given.body, {.gpu_free_mb = optional<double>(given, "gpu_free_mb"),
+                                               .gpu_total_mb = optional<double>(given, "gpu_total_mb"),
+                                               .ranks = given.query.value("ranks", int64_t{1})}));
+}
+
+Reply train(Given given) {
+  const Json job = api::wait_for_job(api::start_job(given.body)["job_id"], given.call.is_wanted);
+  if (job["state"] != "starting" && job["state"] != "running") return job_reply(job);
+  throw HttpError(503, fmt::format("This call ended before its job, which goes on at {}.", job_address(job)),
+                  {{"Location", job_address(job)}});
+}
+
+Reply metrics(Given given) {
+  const api::MetricsQuery query{given.query.value("after_step", int64_t{0}), optional<int64_t>(given, "max_points")};
+  const std::string accept = given.call.header("accept");
+  const bool prefers_csv = preference(accept, "text/csv") > preference(accept, "application/json");
+  if (given.query.value("format", prefers_csv ? "csv" : "json") == "json") {
+    return json_reply(api::metrics(given.id, query));
+  }
+  const std::string id = api::job(given.id)["job_id"];
+  return {.media_type = "text/csv; charset=utf-8",
+          .headers = attachment(id + ".csv"),
+          .stream = [id, query](const ByteSink& sink) { api::metrics_csv(id, query, sink); }};
+}
+
+Reply upload(Given given) {
+  static const int64_t limit = api::config()["limits"]["upload_bytes"];
+  if (std::cmp_greater(given.call.declared_bytes, limit)) {
+    fail(ErrorKind::too_large, "The upload is over the limit of {} bytes.", with_commas(limit));
+  }
+  const api::Upload file{given.query["name"], optional<std::string>(given, "encoding"),
+                         optional<std::string>(given, "text_field"), optional<std::string>(given, "delimiter")};
+  const Json dataset = api::add_dataset(file, given.call.read_body);
+  return located(dataset, under_api("/datasets/" + dataset["dataset_id"].get<std::string>()));
+}
+
+Reply download(Given given) {
+  api::Download file = api::download_model(given.id);
+  return {.media_type = "application/x-tar",
+          .headers = attachment(file.file_name),
+          .stream = std::move(file.write),
+          .stream_bytes = file.bytes};
+}
+
+Reply generate(Given given) {
+  const Json text = api::generate(given.id, given.body, given.call.is_wanted);
+  if (!given.call.is_wanted()) throw HttpError(503, "This call ended before its text was whole.");
+  return json_reply(text);
+}
+
+template <Json (*Function)()>
+Reply plainly(Given) {
+  return json_reply(Function());
+}
+
+template <Json (*Function)(const std::string&)>
+Reply by_id(Given given) {
+  return json_reply(Function(given.id));
+}
+
+// clang-format off
+std::vector<Route> table() {
+  const std::vector<Parameter> paging = {
+    {"limit", integer, "The most entries to give; 50 unless given", 1, 1000},
+    {"offset", integer, "How many newer entries to pass over"}};
+  return {
+    {.method = "POST", .path = under_api("/training-capacity"), .name = "capacity",
+     .summary = "Say whether a request fits now. It creates, changes and downloads nothing.",
+     .parameters = {{"gpu_free_mb", number, "With gpu_total_mb: plan for an imagined card with this much free"},
+                    {"gpu_total_mb", number, "The imagined card's whole memory"},
+                    {"ranks", integer, "Report for one of this many processes", 1, 65536}},
+     .takes = "Request", .gives = "Capacity", .handle = capacity},
+    {.method = "POST", .path = under_api("/train/start"), .name = "start",
+     .summary = "Check a request, and start its job", .takes = "Request", .status = 202, .gives = "Job",
+     .may_wait = true, .handle = [](Given given) { return job_reply(api::start_job(given.body)); }},
+    {.method = "POST", .path = under_api("/train"), .name = "train",
+     .summary = "Check a request, and answer when its job has ended. The job outlives the connection.",
+     .takes = "Request", .gives = "Job", .may_wait = true, .handle = train},
+
+    {.method = "GET", .path = under_api("/jobs"), .name = "jobs", .summary = "List jobs, newest first",
+     .parameters = paging, .gives = "Jobs", .handle = [](Given given) { return json_reply(api::jobs(page(given))); }},
+    {.method = "GET", .path = under_api("/jobs/{id}"), .name = "job", .summary = "Show a job",
+     .gives = "Job", .handle = by_id<api::job>},
+    {.method = "DELETE", .path = under_api("/jobs/{id}"), .name = "delete_job",
+     .summary = "Delete a job that has ended. Its model stays.", .gives = "Deleted", .handle = by_id<api::delete_job>},
+    {.method = "GET", .path = under_api("/jobs/{id}/metrics"), .name = "metrics",
+     .summary = "Give a job's loss, learning rate, speed and firing rates by step",
+     .parameters = {{"after_step", integer, "Give only later steps"},
+                    {"max_points", integer, "Thin the steps to at most this many rows", 2, 10000},
+                    {.name = "format", .type = text, .help = "Overrides Accept", .choices = {"json", "csv"}}},
+     .gives = "Metrics", .also_gives = "text/csv", .handle = metrics},
+    {.method = "POST", .path = under_api("/jobs/{id}/cancel"), .name = "cancel",
+     .summary = "Ask a job to save a checkpoint and end", .gives = "Job", .handle = by_id<api::cancel_job>},
+    {.method = "POST", .path = under_api("/jobs/{id}/resume"), .name = "resume",
+     .summary = "Check again, and go on from the last checkpoint", .status = 202, .gives = "Job", .may_wait = true,
+     .handle = [](Given given) { return job_reply(api::resume_job(given.id)); }},
+
+    {.method = "POST", .path = under_api("/datasets"), .name = "upload", .summary = "Upload a text to train on",
+     .parameters = {{.name = "name", .type = text, .help = "The file's name, which says its format", .required = true},
+                    {"encoding", text, "The text's encoding, unless it is UTF-8 or has a BOM"},
+                    {"text_field", text, "The field or column of each record that holds the text"},
+                    {"delimiter", text, "What separates the columns of a CSV file"}},
+     .takes = kFile, .status = 201, .gives = "Dataset", .may_wait = true, .handle = upload},
+    {.method = "GET", .path = under_api("/datasets"), .name = "datasets", .summary = "List datasets, newest first",
+     .gives = "Datasets", .handle = plainly<api::datasets>},
+    {.method = "GET", .path = under_api("/datasets/{id}"), .name = "dataset", .summary = "Show a dataset",
+     .gives = "Dataset", .handle = by_id<api::dataset>},
+    {.method = "DELETE", .path = under_api("/datasets/{id}"), .name = "delete_dataset",
+     .summary = "Delete a dataset that no job needs", .gives = "Deleted", .handle = by_id<api::delete_dataset>},
+
+    {.method = "GET", .path = under_api("/models"), .name = "models", .summary = "List models, newest first",
+     .parameters = paging, .gives = "Models",
+     .handle = [](Given given) { return json_reply(api::models(page(given))); }},
+    {.method = "GET", .path = under_api("/models/{id}"), .name = "model", .summary = "Show a model",
+     .gives = "Model", .handle = by_id<api::model>},
+    {.method = "DELETE", .path = under_api("/models/{id}"), .name = "delete_model",
+     .summary = "Delete a model that no job needs", .gives = "Deleted", .handle = by_id<api::delete_model>},
+    {.method = "GET", .path = under_api("/models/{id}/download"), .name = "download",
+     .summary = "Download a model's folder", .also_gives = "application/x-tar", .handle = download},
+    {.method = "POST", .path = under_api("/models/{id}/generate"), .name = "generate",
+     .summary = "Continue a prompt with a model, or with a job's last checkpoint",
+     .takes = "GenerateOptions", .gives = "Generation", .may_wait = true, .handle = generate},
+
+    {.method = "GET", .path = under_api("/tokenizers"), .name = "tokenizers", .summary = "List tokenizers",
+     .gives = "Tokenizers", .handle = plainly<api::tokenizers>},
+    {.method = "POST", .path = under_api("/tokenizers"), .name = "fetch_tokenizer",
+     .summary = "Fetch a tokenizer from Hugging Face", .takes = "TokenizerName", .gives = "Tokenizer", .may_wait = true,
+     .handle = [](Given given) { return json_reply(api::fetch_tokenizer(given.body)); }},
+    {.method = "GET", .path = under_api("/devices"), .name = "devices",
+     .summary = "Show the cards, their free memory and holders, and the one that a launch would use",
+     .gives = "Devices", .handle = plainly<api::devices>},
+    {.method = "GET", .path = under_api("/config"), .name = "config",
+     .summary = "Give the request's fields, defaults, limits and presets", .gives = "Config",
+     .handle = plainly<api::config>},
+
+    {.method = "GET", .path = "/healthz", .name = "health", .summary = "Say that the server is up", .gives = "Health",
+     .is_open = true, .handle = [](Given) { return json_reply({{"status", "ok"}}); }},
+    {.method = "GET", .path = "/metrics", .name = "prometheus", .summary = "Give the server's figures to Prometheus",
+     .also_gives = "text/plain", .handle = [](Given given) {
+       return Reply{.media_type = "text/plain; version=0.0.4; charset=utf-8", .body = given.telemetry.exposition()};
+     }},
+    {.method = "GET", .path = "/openapi.json", .name = "openapi", .summary = "Give this document", .gives = "object",
+     .handle = plainly<openapi>},
+  };
+}
+// clang-format on
+
+}  // namespace
+
+std::span<const Route> routes() {
+  static const std::vector<Route> all = table();
+  return all;
+}
+
+Reply json_reply(const Json& value) { return {.media_type = "application/json", .body = dump_json(value)}; }
+
+}  // namespace spikefit::server

@@ -1,0 +1,210 @@
+#include "server/service.h"
+
+#include <fmt/ranges.h>
+
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "api/api.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "server/page.h"
+
+namespace spikefit::server {
+namespace {
+
+// For each route that may wait. All of them together stay below the limit on connections.
+constexpr int kMaxWaiting = 256;
+
+class Running {
+ public:
+  explicit Running(std::atomic<int>& count) : count_(count), place_(++count) {}
+  Running(const Running&) = delete;
+  ~Running() { --count_; }
+  int place() const { return place_; }
+
+ private:
+  std::atomic<int>& count_;
+  int place_;
+};
+
+bool path_matches(std::string_view pattern, const std::vector<std::string>& segments, std::string& id) {
+  for (const std::string& segment : segments) {
+    if (pattern.empty()) return false;
+    const std::string_view wanted = pattern.substr(1, pattern.find('/', 1) - 1);
+    pattern.remove_prefix(wanted.size() + 1);
+    if (wanted == "{id}") {
+      id = segment;
+    } else if (wanted != segment) {
+      return false;
+    }
+  }
+  return pattern.empty();
+}
+
+Json parameter_value(const Parameter& parameter, const std::string& text) {
+  const auto refuse = [&](const std::string& valid) {
+    const std::string name(parameter.name);
+    return InvalidRequest(name, fmt::format("{} must be {}, not {:.60}.", name, valid, dump_json(text)));
+  };
+  if (parameter.type == Parameter::text) {
+    if (parameter.choices.empty() || std::ranges::count(parameter.choices, text) > 0) return text;
+    throw refuse(fmt::format("one of {}", fmt::join(parameter.choices, ", ")));
+  }
+  const bool is_whole = parameter.type == Parameter::integer;
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_in_range = number >= parameter.minimum && number <= parameter.maximum;
+  if (error != std::errc() || end != text.data() + text.size() || !is_in_range ||
+      (is_whole && number != std::floor(number))) {
+    throw refuse(fmt::format("a {}number from {} to {}", is_whole ? "whole " : "", parameter.minimum,
+                             with_commas(static_cast<int64_t>(parameter.maximum))));
+  }
+  return is_whole ? Json(static_cast<int64_t>(number)) : Json(number);
+}
+
+Json read_query(const Route& route, const Call& call) {
+  std::vector<std::string_view> known;
+  for (const Parameter& parameter : route.parameters) known.push_back(parameter.name);
+  Json query = Json::object();
+  for (const auto& [name, text] : call.query) {
+    const auto parameter = std::ranges::find(route.parameters, name, &Parameter::name);
+    if (parameter == route.parameters.end()) {
+      throw InvalidRequest(name.substr(0, 60),
+                           fmt::format("Unknown query parameter {:.60}; this route takes {}.", dump_json(name),
+                                       known.empty() ? "none" : fmt::to_string(fmt::join(known, ", "))));
+    }
+    if (query.contains(name)) throw InvalidRequest(name, fmt::format("The query gives {} twice.", name));
+    query[name] = parameter_value(*parameter, text);
+  }
+  for (const Parameter& parameter : route.parameters) {
+    if (!parameter.required || query.contains(parameter.name)) continue;
+    throw InvalidRequest(std::string(parameter.name),
+                         fmt::format("The query parameter {} is missing. {}.", parameter.name, parameter.help));
+  }
+  return query;
+}
+
+Json read_json_body(const Call& call) {
+  const auto check_size = [](uint64_t bytes) {
+    if (bytes > kMaxJsonBytes) fail(ErrorKind::too_large, "The body is over the limit of {} MiB.", kMaxJsonBytes >> 20);
+  };
+  check_size(call.declared_bytes);
+  std::string text;
+  call.read_body([&](std::string_view bytes) {
+    check_size(text.size() + bytes.size());
+    text += bytes;
+  });
+  return parse_json(text, "The body");
+}
+
+int status_of(ErrorKind kind) {
+  switch (kind) {
+    using enum ErrorKind;
+    case invalid_request:
+    case does_not_fit:
+    case damaged:
+    case diverged:
+      return 422;
+    case not_found:
+      return 404;
+    case conflict:
+      return 409;
+    case too_large:
+      return 413;
+    case cuda_unavailable:
+    case unavailable:
+      return 424;
+    case out_of_memory:
+      return 503;
+    case disk_full:
+      return 507;
+    case io:
+    case internal:
+      break;
+  }
+  return 500;
+}
+
+Reply error_reply(const Call& call, const std::exception& error) {
+  if (const auto* http = dynamic_cast<const HttpError*>(&error)) {
+    Reply reply =
+        json_reply({{"detail", {{"message", error.what()}, {"kind", http->status == 404 ? "not_found" : "http"}}}});
+    reply.status = http->status;
+    reply.headers = http->headers;
+    return reply;
+  }
+  const std::string languages = call.header("accept-language");
+  const bool in_japanese = preference(languages, "ja") > preference(languages, "en");
+  Json body = api::error_json(error, in_japanese ? api::Language::japanese : api::Language::english);
+  const auto* own = dynamic_cast<const Error*>(&error);
+  const ErrorKind kind = own != nullptr ? own->kind() : ErrorKind::internal;
+  if (kind == ErrorKind::invalid_request) body["detail"].emplace("fields", Json::object());
+  Reply reply = json_reply(body);
+  reply.status = status_of(kind);
+  return reply;
+}
+
+}  // namespace
+
+Reply Service::answer(const Call& call) {
+  return recorded(call, [&](std::string& label) { return dispatch(call, label); });
+}
+
+Reply Service::reject(const Call& call, const HttpError& error) {
+  return recorded(call, [&](std::string&) -> Reply { throw error; });
+}
+
+Reply Service::recorded(const Call& call, const std::function<Reply(std::string&)>& work) {
+  const auto started = std::chrono::steady_clock::now();
+  std::string label = "none";
+  std::string fault;
+  Reply reply;
+  try {
+    reply = work(label);
+  } catch (const std::exception& error) {
+    fault = error.what();
+    reply = error_reply(call, error);
+  }
+  reply.headers.insert({{"Cache-Control", "no-store"},
+                        {"Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; base-uri 'none'"},
+                        {"Cross-Origin-Resource-Policy", "same-origin"},
+                        {"X-Content-Type-Options", "nosniff"}});
+  telemetry_.record(call, label, reply.status, std::chrono::steady_clock::now() - started, fault);
+  return reply;
+}
+
+Reply Service::dispatch(const Call& call, std::string& label) {
+  if (std::optional<Reply> file = page_reply(call)) {
+    label = "page";
+    return std::move(*file);
+  }
+  const Route* route = nullptr;
+  std::string id;
+  std::vector<std::string_view> allowed;
+  for (const Route& each : routes()) {
+    if (!path_matches(each.path, call.segments, id)) continue;
+    allowed.push_back(each.method);
+    if (each.method == (call.method == "HEAD" ? "GET" : call.method)) route = &each;
+  }
+  if (route != nullptr) label = fmt::format("{} {}", route->method, route->path);
+  if (route == nullptr || !route->is_open) access_.check(call);
+  if (allowed.empty()) throw HttpError(404, "There is no such route. /openapi.json lists them.");
+  if (route == nullptr) {
+    const std::string methods = fmt::to_string(fmt::join(allowed, ", "));
+    throw HttpError(405, fmt::format("This route takes {} only.", methods), {{"Allow", methods}});
+  }
+
+  const Json query = read_query(*route, call);
+  const Json body = route->takes.empty() || route->takes == kFile ? Json() : read_json_body(call);
+  const Running running(running_[route - routes().data()]);
+  if (route->may_wait && running.place() > kMaxWaiting) {
+    throw HttpError(429, fmt::format("{} calls to this route are open already.", kMaxWaiting), {{"Retry-After", "5"}});
+  }
+  Reply reply = route->handle({call, id, query, body, telemetry_});
+  reply.status = route->status;
+  return reply;
+}
+
+}  // namespace spikefit::server

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/http.h"
+
+namespace spikefit::server {
+
+// The log on stderr, and the figures behind /metrics. Safe on any thread, and never waits for stderr's reader.
+class Telemetry {
+ public:
+  Telemetry();
+  ~Telemetry();
+
+  void note(std::string_view sentence);
+  // `route` is the pattern and not the path, so that clients cannot make series. `fault` is why a call failed.
+  void record(const Call& call, std::string_view route, int status, std::chrono::duration<double> took,
+              std::string_view fault);
+  // In Prometheus's text format, with the jobs and devices as they are now.
+  std::string exposition() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace spikefit::server
