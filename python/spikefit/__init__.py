@@ -1,0 +1,27 @@
+"""The Python client of spikefit, a trainer for spiking language models that knows beforehand whether a run fits."""
+
+from .client import Client
+from .errors import AccessDenied, Conflict, DoesNotFit, Error, InvalidRequest, JobFailed, NotFound, Unreachable
+from .shapes import Capacity, Dataset, Devices, Generation, Job, Metric, Model, Remedy, Request, Tokenizer
+
+__all__ = [
+    "AccessDenied",
+    "Capacity",
+    "Client",
+    "Conflict",
+    "Dataset",
+    "Devices",
+    "DoesNotFit",
+    "Error",
+    "Generation",
+    "InvalidRequest",
+    "Job",
+    "JobFailed",
+    "Metric",
+    "Model",
+    "NotFound",
+    "Remedy",
+    "Request",
+    "Tokenizer",
+    "Unreachable",
+]

@@ -1,0 +1,215 @@
+"""The routes of the HTTP API as methods."""
+
+import copy
+import json
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any, cast
+
+from . import transport
+from .errors import DoesNotFit, InvalidRequest, JobFailed
+from .local import LocalServer
+from .shapes import Capacity, Dataset, Device, Devices, Generation, Job, Metric, Model, Request, Tokenizer
+
+OnProgress = Callable[[Job], object]
+
+
+class Client:
+    """Calls the server at `url`, else at SPIKEFIT_URL, else one that it starts itself and stops on close().
+
+    `token` defaults to SPIKEFIT_TOKEN. `timeout` is how many seconds the server may stay silent.
+    """
+
+    def __init__(self, url: str | None = None, *, token: str | None = None, timeout: float | None = 600) -> None:
+        self._url = url or os.environ.get("SPIKEFIT_URL")
+        self._local = LocalServer()
+        self._token = token or os.environ.get("SPIKEFIT_TOKEN")
+        self._timeout = timeout
+
+    @property
+    def url(self) -> str:
+        """The server's address, which is also the page's."""
+        return self._url or self._local.url()
+
+    def close(self) -> None:
+        self._local.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def capacity(
+        self,
+        request: Request,
+        *,
+        gpu_free_mb: float | None = None,
+        gpu_total_mb: float | None = None,
+        ranks: int | None = None,
+    ) -> Capacity:
+        """Whether the request fits now, or fits an imagined card. It changes nothing."""
+        query = {"gpu_free_mb": gpu_free_mb, "gpu_total_mb": gpu_total_mb, "ranks": ranks}
+        return cast(Capacity, self._json("POST", "training-capacity", body=request, query=query))
+
+    def start(self, request: Request) -> Job:
+        """Checks the request and starts its job. Raises DoesNotFit or InvalidRequest, and then there is no job."""
+        try:
+            return cast(Job, self._json("POST", "train", "start", body=request))
+        except DoesNotFit as refusal:
+            refusal.detail["request"] = copy.copy(request)
+            raise
+
+    def wait(self, job_id: str, on_progress: OnProgress | None = None) -> Job:
+        """The job once it has ended, failed or not. `on_progress` gets it a few times a second, and at the end."""
+        while True:
+            job = self.job(job_id)
+            if on_progress is not None:
+                on_progress(job)
+            if job["state"] not in ("starting", "running"):
+                return job
+            time.sleep(0.2)
+
+    def train(self, request: Request, on_progress: OnProgress | None = None) -> Job:
+        """start(), then wait(). Raises JobFailed unless the job completes. If this is interrupted, the job goes on."""
+        job = self.wait(self.start(request)["job_id"], on_progress)
+        if job["state"] != "completed":
+            cause = f": {job['error']['message']}" if job["error"] else "."
+            raise JobFailed(f"Job {job['job_id']} ended as {job['state']}{cause}", detail={"job": job})
+        return job
+
+    def job(self, job_id: str) -> Job:
+        return cast(Job, self._json("GET", "jobs", job_id))
+
+    def jobs(self) -> list[Job]:
+        """All of them, newest first."""
+        return self._all("jobs", "job_id")
+
+    def metrics(self, job_id: str, *, after_step: int = 0, max_points: int | None = None) -> list[Metric]:
+        """A row for each step, or at most `max_points` rows that each stand for several."""
+        rows: list[Metric] = []
+        while True:
+            query = {"after_step": rows[-1]["step"] if rows else after_step, "max_points": max_points}
+            page = self._json("GET", "jobs", job_id, "metrics", query=query)
+            rows += page["metrics"]
+            if not page["more"]:
+                return rows
+
+    def cancel(self, job_id: str) -> Job:
+        """Asks the job to save a checkpoint and end. Returns at once."""
+        return cast(Job, self._json("POST", "jobs", job_id, "cancel"))
+
+    def resume(self, job_id: str) -> Job:
+        """Checks again, and goes on from the last checkpoint. May raise DoesNotFit."""
+        return cast(Job, self._json("POST", "jobs", job_id, "resume"))
+
+    def delete_job(self, job_id: str) -> None:
+        self._json("DELETE", "jobs", job_id)
+
+    def upload(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        encoding: str | None = None,
+        text_field: str | None = None,
+        delimiter: str | None = None,
+    ) -> Dataset:
+        """Streams a file to the server. Give its `dataset_id` as a request's `dataset`."""
+        query = {"name": Path(path).name, "encoding": encoding, "text_field": text_field, "delimiter": delimiter}
+        with open(path, "rb") as file:
+            return cast(Dataset, json.loads(b"".join(self._call("POST", ("datasets",), query, file))))
+
+    def datasets(self) -> list[Dataset]:
+        return cast(list[Dataset], self._json("GET", "datasets")["datasets"])
+
+    def delete_dataset(self, dataset_id: str) -> None:
+        self._json("DELETE", "datasets", dataset_id)
+
+    def model(self, model_id: str) -> Model:
+        return cast(Model, self._json("GET", "models", model_id))
+
+    def models(self) -> list[Model]:
+        """All of them, newest first."""
+        return self._all("models", "model_id")
+
+    def download(self, model_id: str, path: str | os.PathLike[str]) -> None:
+        """Writes the model's folder as a tar file, whole or not at all. It never replaces a file."""
+        if os.path.lexists(path):
+            raise FileExistsError(f"{path} exists already.")
+        partial = Path(path).with_name(f".partial-{secrets.token_hex(8)}")
+        try:
+            with partial.open("xb") as file:
+                file.writelines(self._call("GET", ("models", model_id, "download"), {}, None))
+            partial.rename(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def delete_model(self, model_id: str) -> None:
+        self._json("DELETE", "models", model_id)
+
+    def generate(
+        self,
+        model_id: str,
+        prompt: str,
+        *,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+        device: Device | None = None,
+        raster: bool = False,
+    ) -> Generation:
+        """`model_id` may be a job's id, for its last checkpoint. config()["generation"] has the defaults."""
+        sampling = {"max_tokens": max_tokens, "temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
+        options = {"prompt": prompt, "device": device, "raster": raster, **sampling}
+        given = {name: value for name, value in options.items() if value is not None}
+        return cast(Generation, self._json("POST", "models", model_id, "generate", body=given))
+
+    def tokenizers(self) -> list[Tokenizer]:
+        return cast(list[Tokenizer], self._json("GET", "tokenizers")["tokenizers"])
+
+    def fetch_tokenizer(self, name: str) -> Tokenizer:
+        """Has the server fetch a Hugging Face tokenizer, so that capacity() knows its vocabulary."""
+        return cast(Tokenizer, self._json("POST", "tokenizers", body={"name": name}))
+
+    def devices(self) -> Devices:
+        return cast(Devices, self._json("GET", "devices"))
+
+    def config(self) -> dict[str, Any]:
+        """The request's fields, defaults, limits and presets."""
+        return cast(dict[str, Any], self._json("GET", "config"))
+
+    def preset(self, name: str) -> Request:
+        """The fields that `small`, `base` or `large` fills."""
+        presets: dict[str, Request] = self.config()["presets"]
+        if name not in presets:
+            message = f"preset must be one of {', '.join(presets)}, not {name!r}."
+            raise InvalidRequest(message, detail={"fields": {"preset": message}})
+        return presets[name]
+
+    def _all(self, route: str, key: str) -> list[Any]:
+        found: dict[str, Any] = {}  # An entry can come twice, as new ones push it onto the next page.
+        offset, total = 0, 1
+        while offset < total:
+            page = self._json("GET", route, query={"limit": 1000, "offset": offset})
+            found |= {entry[key]: entry for entry in page[route]}
+            offset, total = offset + page["limit"], page["total"]
+        return list(found.values())
+
+    def _json(
+        self, method: str, *path: str, body: Mapping[str, Any] | None = None, query: Mapping[str, Any] | None = None
+    ) -> Any:
+        data = None if body is None else transport.encode(body)
+        return json.loads(b"".join(self._call(method, path, query or {}, data)))
+
+    def _call(
+        self, method: str, path: tuple[str, ...], query: Mapping[str, Any], body: bytes | IO[bytes] | None
+    ) -> Iterator[bytes]:
+        headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        if body is not None:
+            headers["Content-Type"] = "application/json" if isinstance(body, bytes) else "application/octet-stream"
+        return transport.call(self.url, method, path, query, body, headers, self._timeout)

@@ -1,0 +1,64 @@
+"""One HTTP call. It follows no redirect and takes no proxy, so the token goes to the given address alone."""
+
+import contextlib
+import http.client
+import json
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from .errors import Error, Unreachable, from_answer
+
+PREFIX = "/api/language-mode"
+BLOCK = 1 << 20
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and PyTorch's scalars, as a sweep gives them."""
+    if hasattr(value, "item"):
+        return value.item()
+    raise TypeError(f"{value!r} cannot be sent as JSON.")
+
+
+def encode(body: Mapping[str, Any]) -> bytes:
+    return json.dumps(dict(body), default=_plain).encode()
+
+
+def _failure(response: http.client.HTTPResponse) -> Error:
+    try:
+        return from_answer(response.status, json.loads(response.read())["detail"])
+    except (ValueError, LookupError, TypeError, AttributeError):  # A proxy's own page.
+        return Error(f"The server answered {response.status} {response.reason}.", response.status)
+
+
+def call(
+    url: str,
+    method: str,
+    path: tuple[str, ...],
+    query: Mapping[str, Any],
+    body: bytes | IO[bytes] | None,
+    headers: Mapping[str, str],
+    timeout: float | None,
+) -> Iterator[bytes]:
+    """The answer's body, in blocks. Query parameters that are None are left out."""
+    address = urlsplit(url)
+    if address.scheme not in ("http", "https") or not address.hostname:
+        raise Unreachable(f"The address must look like http://HOST:PORT, not {url!r}.")
+    target = address.path.rstrip("/") + PREFIX + "".join("/" + quote(segment, safe="") for segment in path)
+    if given := {name: value for name, value in query.items() if value is not None}:
+        target += "?" + urlencode(given)
+    kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+    try:
+        with contextlib.closing(kind(address.netloc, timeout=timeout, blocksize=BLOCK)) as connection:
+            # A server that refuses an upload may stop reading it, and its answer says why.
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                connection.request(method, target, body, dict(headers))
+            response = connection.getresponse()
+            if response.status >= 300:
+                raise _failure(response)
+            while block := response.read(BLOCK):
+                yield block
+            if response.length:
+                raise http.client.IncompleteRead(b"", response.length)
+    except (OSError, http.client.HTTPException) as error:
+        raise Unreachable(f"There was no whole answer from {url}: {error}") from error
