@@ -8,5 +8,6 @@ dependencies:
   - safetensors
   - tokenizers 0.23.*
   - pytest
+  - jsonschema
   - mypy
   - pip

@@ -8,5 +8,5 @@ find_package(Threads REQUIRED)
 target_link_libraries(spikefit-probe PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(product spikefit-probe)
 
-spikefit_layer(capacity spikefit_request $<TARGET_NAME_IF_EXISTS:spikefit_model>)
+spikefit_layer(capacity spikefit_request spikefit_model)
 add_dependencies(spikefit_capacity spikefit-probe)

@@ -93,6 +93,11 @@ Memory read_memory(Device device, int64_t local_rank) {
   return device == Device::cpu ? read_host_memory() : read_gpu_memory(local_rank);
 }
 
+Memory read_card(const std::string& uuid) {
+  const std::lock_guard lock(driver().mutex);
+  return from_reading(driver().nvml.read(uuid));
+}
+
 std::optional<Memory> imagined_memory(const CapacityOptions& options) {
   const auto& free = options.gpu_free_mb;
   const auto& total = options.gpu_total_mb;

@@ -40,6 +40,9 @@ Device default_device();
 // Read afresh. On `cuda` this is the visible card number `local_rank`, counting round where there are too few.
 Memory read_memory(Device device, int64_t local_rank = 0);
 
+// The card with this full UUID, read afresh, whatever the visibility settings say.
+Memory read_card(const std::string& uuid);
+
 // The imagined card of a what-if query, if the options give one. Throws InvalidRequest.
 std::optional<Memory> imagined_memory(const CapacityOptions& options);
 

@@ -162,10 +162,10 @@ class Spikefit:
         self.processes.append(subprocess.Popen([BINARY, *map(str, args)], **streams, **self._options(env)))
         return self.processes[-1]
 
-    def serve(self, *args, **env):
+    def serve(self, *, port=0, **env):
         log = self.home.parent / f"{self.home.name}-server-{len(self.processes)}.log"
         with log.open("w") as file:
-            return Server(self.popen("serve", "--port", "0", *args, stderr=file, **env), log)
+            return Server(self.popen("serve", "--port", port, stderr=file, **env), log)
 
     def pids(self, program="spikefit"):
         """The live processes with this home whose program's name starts with `program`."""
@@ -176,6 +176,9 @@ class Spikefit:
                 if named and f"SPIKEFIT_HOME={self.home}".encode() in (folder / "environ").read_bytes().split(b"\0"):
                     found.append(int(folder.name))
         return found
+
+    def wait_for_workers(self):
+        wait_for(lambda: not self.pids("spikefit-worker"))
 
     def __enter__(self):
         return self

@@ -1,0 +1,1 @@
+spikefit_test(capacity spikefit_capacity)

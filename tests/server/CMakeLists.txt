@@ -1,0 +1,1 @@
+spikefit_test(server spikefit_server)
