@@ -1,5 +1,2 @@
-spikefit_layer(train spikefit_request)
-if(TARGET spikefit_model)
-  target_link_libraries(spikefit_train PUBLIC spikefit_model)
-endif()
+spikefit_layer(train spikefit_model spikefit_request)
 add_subdirectory(mpi)

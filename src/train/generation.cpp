@@ -19,7 +19,7 @@ int64_t generate_tokens(Engine& engine, std::span<const int32_t> prompt, int64_t
   }
 
   engine.restart();
-  for (const int32_t token : prompt.first(prompt.size() - 1)) engine.next(token);
+  for (const int32_t token : prompt.first(prompt.size() - 1)) engine.feed(token);
   int32_t token = prompt.back();
   int64_t made = 0;
   while (made < max_tokens) {

@@ -23,13 +23,20 @@ const SpikefitMpiTable& load_table() {
   return *table;
 }
 
+// The first of Open MPI's, MPICH's and Slurm's variables that is set.
+int launcher_setting(std::initializer_list<const char*> names, int least) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name)) return std::max(least, static_cast<int>(std::strtol(value, nullptr, 10)));
+  }
+  return least;
+}
+
 }  // namespace
 
-int launched_ranks() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const char* value = std::getenv(name)) return std::max(1, static_cast<int>(std::strtol(value, nullptr, 10)));
-  }
-  return 1;
+int launched_ranks() { return launcher_setting({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}, 1); }
+
+int launched_local_rank() {
+  return launcher_setting({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}, 0);
 }
 
 World::World() : mpi_(load_table()), place_(mpi_.join()) {

@@ -12,6 +12,8 @@ namespace spikefit {
 
 // How many processes mpirun or srun started this one among, by their variables. 1 without a launcher.
 int launched_ranks();
+// Its number among those of this host, likewise. 0 without a launcher.
+int launched_local_rank();
 
 // This process's place among the ranks of an MPI launch. A process makes one at most, and uses it on one thread.
 class World final : public GradientReducer {
@@ -24,7 +26,6 @@ class World final : public GradientReducer {
 
   int rank() const override { return place_.rank; }
   int ranks() const override { return place_.ranks; }
-  int local_rank() const { return place_.local_rank; }
   // The same number on the ranks of one host.
   int host() const { return place_.host; }
 

@@ -1,6 +1,3 @@
-if(NOT TARGET spikefit_model)
-  return()
-endif()
 spikefit_test(train spikefit_train)
 
 # One stand-in, under the names of the driver and of NCCL.

@@ -40,7 +40,6 @@ SpikefitMpiPlace join() {
   MPI_Comm_size(MPI_COMM_WORLD, &place.ranks);
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, place.rank, MPI_INFO_NULL, &host);
-  MPI_Comm_rank(host, &place.local_rank);
   MPI_Allreduce(&place.rank, &place.host, 1, MPI_INT, MPI_MIN, host);
   MPI_Comm_free(&host);
   own_rank = place.rank;

@@ -10,8 +10,7 @@ inline constexpr int kSpikefitMpiVersion = 1;
 struct SpikefitMpiPlace {
   int rank;
   int ranks;
-  int local_rank;  // Among the ranks of this host.
-  int host;        // The lowest rank on this host.
+  int host;  // The lowest rank on this host.
 };
 
 struct SpikefitMpiTable {
