@@ -12,8 +12,3 @@ target_compile_options(spikefit_backend PRIVATE -ffp-contract=off)
 # SSE2, AVX2, AVX-512, and AVX-512 with byte compression and bf16. The others add build time and no speed.
 set(SPIKEFIT_SKIPPED_TARGETS "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2" CACHE STRING "Highway targets")
 target_compile_definitions(spikefit_backend PRIVATE "HWY_DISABLED_TARGETS=(${SPIKEFIT_SKIPPED_TARGETS})")
-
-file(GLOB cuda CONFIGURE_DEPENDS cuda/CMakeLists.txt)
-if(cuda)
-  add_subdirectory(cuda)
-endif()

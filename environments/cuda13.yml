@@ -1,0 +1,9 @@
+# What building the CUDA module needs, for a driver of CUDA 13 or later. CI compiles with it.
+name: spikefit-cuda13
+channels: [conda-forge, nodefaults]
+dependencies:
+  - cuda-version 13.0.*
+  - cuda-nvcc-impl
+  - cuda-cudart-dev
+  - cuda-cudart-static
+  - libcublas-dev

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "backend/cuda/context.h"
+
+namespace spikefit::cuda {
+
+// Each queues its operation on the context's stream, and waits for nothing, so that it can be captured in a graph.
+void queue(const Context& context, const op::Embed& op, const Tensor& scratch);
+void queue(const Context& context, const op::Encode& op, const Tensor& scratch);
+void queue(const Context& context, const op::Linear& op, const Tensor& scratch);
+void queue(const Context& context, const op::LinearFire& op, const Tensor& scratch);
+void queue(const Context& context, const op::Fire& op, const Tensor& scratch);
+void queue(const Context& context, const op::Append& op, const Tensor& scratch);
+void queue(const Context& context, const op::Attention& op, const Tensor& scratch);
+void queue(const Context& context, const op::Trace& op, const Tensor& scratch);
+void queue(const Context& context, const op::Readout& op, const Tensor& scratch);
+void queue(const Context& context, const op::Logits& op, const Tensor& scratch);
+void queue(const Context& context, const op::Loss& op, const Tensor& scratch);
+void queue(const Context& context, const op::CountSpikes& op, const Tensor& scratch);
+void queue(const Context& context, const op::ReadoutBackward& op, const Tensor& scratch);
+void queue(const Context& context, const op::WeightGradient& op, const Tensor& scratch);
+void queue(const Context& context, const op::InputGradient& op, const Tensor& scratch);
+void queue(const Context& context, const op::FireBackward& op, const Tensor& scratch);
+void queue(const Context& context, const op::AttentionBackward& op, const Tensor& scratch);
+void queue(const Context& context, const op::EncodeBackward& op, const Tensor& scratch);
+void queue(const Context& context, const op::EmbedBackward& op, const Tensor& scratch);
+void queue(const Context& context, const op::Clear& op, const Tensor& scratch);
+void queue(const Context& context, const op::Expand& op, const Tensor& scratch);
+void queue(const Context& context, const op::Gather& op, const Tensor& scratch);
+void queue(const Context& context, const op::Narrow& op, const Tensor& scratch);
+void queue(const Context& context, const op::Pack& op, const Tensor& scratch);
+void queue(const Context& context, const op::GradientNorm& op, const Tensor& scratch);
+void queue(const Context& context, const op::AdamW& op, const Tensor& scratch);
+
+// Adds one to the context's `repeat`.
+void queue_next_repeat(const Context& context);
+
+}  // namespace spikefit::cuda

@@ -1,0 +1,141 @@
+// Whole steps on the card, against the CPU's in fp32, within the tolerances of docs/models.md.
+
+#include <cmath>
+#include <numeric>
+
+#include "cuda/rig.h"
+#include "cuda/tiny_model.h"
+
+namespace spikefit {
+namespace {
+
+double dot(const std::vector<float>& a, const std::vector<float>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), std::multiplies<double>());
+}
+
+double cosine(const std::vector<float>& a, const std::vector<float>& b) {
+  return dot(a, b) / std::sqrt(dot(a, a) * dot(b, b));
+}
+
+Spec on_cpu(Spec spec) {
+  spec.request.device = Device::cpu;
+  spec.request.precision = Precision::fp32;
+  return spec;
+}
+
+struct Model : OnCard {
+  Spec spec = tiny_spec(Device::cuda, precision());
+  const bool fp32 = precision() == Precision::fp32;
+  const double loss_within = fp32 ? 0.001 : 0.01;
+  const double least_cosine = fp32 ? 0.999 : 0.98;
+
+  void compare_step() {
+    Engine cpu(on_cpu(spec));
+    Engine card(spec);
+    for (Engine* engine : {&cpu, &card}) {
+      engine->initialize();
+      engine->compute_gradient(tiny_windows);
+    }
+    EXPECT_GE(cosine(read_all(cpu, Slot::gradient), read_all(card, Slot::gradient)), least_cosine);
+    EXPECT_NEAR(card.activity().layers.back().firing_rate, cpu.activity().layers.back().firing_rate, loss_within);
+    const StepResult expected = cpu.update(1, 0.003);
+    const StepResult actual = card.update(1, 0.003);
+    EXPECT_TRUE(actual.applied);
+    EXPECT_NEAR(actual.loss, expected.loss, loss_within);
+    EXPECT_NEAR(actual.gradient_norm / expected.gradient_norm, 1, 3 * (1 - least_cosine));
+
+    // The new weights, through their 16-bit copies. With micro-batches of two, the last window is taken alone.
+    const auto tokens = static_cast<double>(3 * spec.request.seq_len);
+    const double after = card.evaluate(3, tiny_windows) / tokens;
+    EXPECT_NEAR(after, cpu.evaluate(3, tiny_windows) / tokens, loss_within);
+    EXPECT_LT(after, actual.loss - 0.05);
+  }
+
+  void compare_generation() {
+    spec.purpose = Purpose::generation;
+    Engine cpu(on_cpu(spec));
+    Engine card(spec);
+    for (Engine* engine : {&cpu, &card}) {
+      engine->initialize();
+      engine->feed(40);
+      engine->restart();
+      for (const int32_t token : {3, 42, 0, 3}) engine->feed(token);
+    }
+    const std::span<const float> expected = cpu.next(7);
+    const std::span<const float> actual = card.next(7);
+    EXPECT_GE(cosine({expected.begin(), expected.end()}, {actual.begin(), actual.end()}), least_cosine);
+    EXPECT_EQ(card.raster().front().fired, cpu.raster().front().fired);
+  }
+};
+
+TEST_P(Model, DenseStep) { compare_step(); }
+
+TEST_P(Model, DenseStepInMicroBatches) {
+  spec.request.d_model = 27;
+  spec.request.n_heads = 3;
+  spec.request.num_blocks = 1;
+  spec.request.neuron_type = NeuronType::izhikevich;
+  spec.request.batch_size = 5;
+  spec.request.micro_batch_size = 2;
+  compare_step();
+}
+
+TEST_P(Model, SparseStep) {
+  spec.request.architecture = Architecture::sparse_event_memory;
+  spec.request.neuron_type = NeuronType::evo_lif;
+  compare_step();
+}
+
+TEST_P(Model, DenseGeneration) { compare_generation(); }
+
+TEST_P(Model, SparseGeneration) {
+  spec.request.architecture = Architecture::sparse_event_memory;
+  compare_generation();
+}
+
+// One of 2^20 ranks has a loss that counts for 3e-8 a token. Unscaled, its gradients would vanish in fp16.
+TEST_P(Model, TinyGradientsKeepTheirPrecision) {
+  spec.request.num_blocks = 1;
+  const auto gradient = [&](int ranks) {
+    spec.ranks = ranks;
+    spec.request.batch_size = 3 * int64_t{ranks};
+    Engine card(spec);
+    card.initialize();
+    card.compute_gradient(tiny_windows);
+    std::vector<float> values = read_all(card, Slot::gradient);
+    for (float& value : values) value *= static_cast<float>(ranks);
+    return values;
+  };
+  EXPECT_TRUE(gradient(1) == gradient(1 << 20));
+}
+
+TEST_P(Model, ResumingIsExact) {
+  spec.request.num_blocks = 1;
+  const auto step = [](Engine& engine, int64_t number) {
+    engine.compute_gradient(tiny_windows);
+    engine.update(number, 0.01);
+  };
+  Engine whole(spec);
+  whole.initialize();
+  step(whole, 1);
+
+  vary_schedule(true);
+  Engine resumed(spec);
+  for (size_t number = 0; number < whole.tensors().size(); ++number) {
+    const std::vector<int64_t>& shape = whole.tensors()[number].shape;
+    std::vector<float> values(shape.front() * shape.back());
+    for (const Slot slot : {Slot::weights, Slot::first_moment, Slot::second_moment}) {
+      whole.read(number, slot, 0, shape[0], values.data());
+      resumed.write(number, slot, 0, shape[0], values.data());
+    }
+  }
+  step(resumed, 2);
+  vary_schedule(false);
+  step(whole, 2);
+  EXPECT_TRUE(read_all(whole, Slot::weights) == read_all(resumed, Slot::weights));
+}
+
+SPIKEFIT_TEST_EACH_MODE(Model);
+
+}  // namespace
+}  // namespace spikefit
