@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "spikefit/capacity.h"
 #include "spikefit/error.h"
@@ -11,6 +12,8 @@
 namespace spikefit {
 
 enum class JobState { starting, running, completed, failed, cancelled, interrupted };
+
+std::string_view to_string(JobState state);
 
 // A training run as the store last saw it. docs/jobs.md explains each field.
 struct Job {
@@ -37,9 +40,11 @@ struct Job {
   std::optional<int64_t> checkpoint_step;
   std::optional<double> unknown_token_share;
   bool cancel_requested = false;
+  std::optional<std::string> out;
   std::string host;
-  double created_at = 0;  // Seconds since 1970, UTC.
-  std::optional<double> ended_at;
+  std::optional<int64_t> worker_pid;
+  int64_t created_at = 0;  // Seconds since 1970.
+  std::optional<int64_t> ended_at;
 
   bool ended() const { return state != JobState::starting && state != JobState::running; }
   bool resumable() const { return ended() && state != JobState::completed; }

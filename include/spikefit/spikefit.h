@@ -28,29 +28,34 @@ struct Text {
   std::optional<std::string> delimiter;
 };
 
-// Called with each refusal. Returning true asks again, with the same request, a second later.
-using OnRefusal = std::function<bool(const Capacity&)>;
+struct Gate {
+  // Called with each refusal. Returning true asks again, with the same request, a second later.
+  std::function<bool(const Capacity&)> on_refusal;
+  // Called when the check has passed, just before the job starts.
+  std::function<void()> on_admission;
+};
+
 // Called a few times a second, and once more when the job has ended.
 using OnProgress = std::function<void(const Job&)>;
 
 struct TrainOptions {
   Text text;                                 // With no paths: the request's dataset, else the built-in sample.
   std::optional<std::filesystem::path> out;  // Also write the model folder here. It must be missing or empty.
-  OnRefusal on_refusal;
+  Gate gate;
 };
 
 // Checks the request and starts a worker process, which outlives the caller. Throws DoesNotFit or InvalidRequest,
 // and then there is no job.
 Job start(const Request& request, const TrainOptions& options = {});
 // Checks again, and restarts a cancelled, interrupted or failed job from its last checkpoint.
-Job resume(const std::string& job_id, const OnRefusal& on_refusal = {});
+Job resume(const std::string& job_id, const Gate& gate = {});
 // The job once it has ended, failed or not.
 Job wait(const std::string& job_id, const OnProgress& on_progress = {});
 // start(), then wait().
 Job train(const Request& request, const TrainOptions& options = {}, const OnProgress& on_progress = {});
 Job find_job(const std::string& job_id);
-// Asks the job to save a checkpoint and end. Returns at once.
-Job cancel(const std::string& job_id);
+// Asks the job to save a checkpoint and end, and returns at once. `force` ends it in mid-step, without one.
+Job cancel(const std::string& job_id, bool force = false);
 
 struct GenerateOptions {
   int64_t max_tokens = 200;
@@ -84,7 +89,7 @@ class Model {
   struct State;
   explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-  // What it was trained with.
+  // What it was trained with. To train it further, start from a copy of this and set `base_model_id`.
   const Request& request() const;
   // The text that follows the prompt.
   std::string generate(std::string_view prompt, const GenerateOptions& options = {}, const OnText& on_text = {}) const;

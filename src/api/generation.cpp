@@ -1,0 +1,91 @@
+// Generation as JSON, with the spikes behind it.
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "api/inference.h"
+
+namespace spikefit::api {
+namespace {
+
+class RasterJson {
+ public:
+  explicit RasterJson(int64_t time_steps) : time_steps_(time_steps) {}
+
+  void add(std::string_view text, const Engine& engine) {
+    if (tokens_.size() == kMaxTokens) return;
+    tokens_.emplace_back(text);
+    const std::vector<Raster> rasters = engine.raster();
+    layers_.resize(rasters.size());
+    for (size_t index = 0; index < rasters.size(); ++index) {
+      const Raster& raster = rasters[index];
+      Layer& layer = layers_[index];
+      layer.name = raster.name;
+      layer.channels = raster.channels;
+      layer.fired += std::accumulate(raster.fired.begin(), raster.fired.end(), int64_t{0});
+      for (int64_t step = 0; step < time_steps_; ++step) {
+        uint64_t bits = 0;
+        for (int64_t channel = 0; channel < layer.shown(); ++channel) {
+          bits |= uint64_t{raster.fired[step * raster.channels + channel]} << channel;
+        }
+        layer.spikes += fmt::format("{:016x}", bits);
+      }
+    }
+  }
+
+  Json finish() const {
+    Json layers = Json::array();
+    for (const Layer& layer : layers_) {
+      const int64_t chances = layer.channels * time_steps_ * std::ssize(tokens_);
+      layers.push_back({{"name", layer.name},
+                        {"channels", layer.channels},
+                        {"shown", layer.shown()},
+                        {"firing_rate", static_cast<double>(layer.fired) / static_cast<double>(chances)},
+                        {"spikes", layer.spikes}});
+    }
+    return {{"time_steps", time_steps_}, {"tokens", tokens_}, {"layers", std::move(layers)}};
+  }
+
+ private:
+  static constexpr size_t kMaxTokens = 256;
+
+  struct Layer {
+    std::string name;
+    int64_t channels = 0;
+    int64_t fired = 0;
+    std::string spikes;
+
+    int64_t shown() const { return std::min<int64_t>(channels, 64); }
+  };
+
+  int64_t time_steps_;
+  std::vector<std::string> tokens_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace
+
+Json generate_json(const Model::State& model, const Generation& generation, const OnText& on_text) {
+  RasterJson raster(model.stored.folder.config().request.time_steps);
+  const Generated generated =
+      continue_text(model, generation.prompt, generation.options, [&](std::string_view text, const Engine& engine) {
+        if (generation.raster) raster.add(text, engine);
+        return !on_text || on_text(text);
+      });
+  return {{"model_id", model.stored.model_id ? Json(*model.stored.model_id) : Json()},
+          {"prompt", generation.prompt},
+          {"text", generated.text},
+          {"tokens", generated.tokens},
+          {"tokens_per_second", static_cast<double>(generated.tokens) / generated.seconds},
+          {"seed", generated.seed},
+          {"raster", generation.raster ? raster.finish() : Json()}};
+}
+
+Json generate(const std::string& id, const Json& options, const std::function<bool()>& keep_going) {
+  const Generation generation = read_generation(options, kServerLimits);
+  return generate_json(open_model(id, generation.device.value_or(Device::cpu), false), generation,
+                       [&](std::string_view) { return !keep_going || keep_going(); });
+}
+
+}  // namespace spikefit::api

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "api/options.h"
+#include "jobs/models.h"
+#include "spikefit/spikefit.h"
+
+namespace spikefit {
+
+struct Model::State {
+  jobs::StoredModel stored;
+  text::Tokenizer tokenizer;
+  Device device;
+};
+
+namespace api {
+
+// By its id or its job's, or with `or_folder` by its path.
+Model::State open_model(const std::string& name, Device device, bool or_folder);
+
+struct Generated {
+  std::string text;
+  int64_t tokens = 0;
+  int64_t seed = 0;
+  double seconds = 0;
+};
+
+// Called after each token with the text that it completed, which may be none. Returning false stops.
+using OnToken = std::function<bool(std::string_view text, const Engine& engine)>;
+
+Generated continue_text(const Model::State& model, std::string_view prompt, const GenerateOptions& options,
+                        const OnToken& on_token);
+
+// As api::generate() answers, with the text given to `on_text` as it comes.
+Json generate_json(const Model::State& model, const Generation& generation, const OnText& on_text);
+
+}  // namespace api
+}  // namespace spikefit

@@ -1,0 +1,66 @@
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "api/local.h"
+#include "api/options.h"
+#include "api/training.h"
+#include "capacity/report.h"
+#include "jobs/models.h"
+#include "jobs/store.h"
+#include "request/request.h"
+#include "request/values.h"
+
+namespace spikefit::api {
+
+namespace store = spikefit::jobs;
+
+Request read_request(const Json& given) {
+  const Field& field = *find_field("base_model_id");
+  Request partial;
+  const bool has_base =
+      given.contains(field.name) && set_field(partial, field, given[field.name]) && partial.base_model_id;
+  if (!has_base) return request_from_json(given);
+  return request_from_json(inherit(given, store::open_base(*partial.base_model_id).folder.config().request));
+}
+
+Json capacity(const Json& request, const CapacityOptions& options) {
+  return spikefit::to_json(check(read_request(request), options, store::Fetch::never));
+}
+
+Json start_job(const Json& request) { return store::to_json(start(read_request(request))); }
+Json resume_job(const std::string& job_id) { return store::to_json(resume(job_id)); }
+Json job(const std::string& job_id) { return store::to_json(find_job(job_id)); }
+Json cancel_job(const std::string& job_id) { return store::to_json(cancel(job_id)); }
+
+Json wait_for_job(const std::string& job_id, const std::function<bool()>& keep_waiting) {
+  return store::to_json(follow(job_id, [&](const Job&) { return keep_waiting(); }));
+}
+
+Json delete_job(const std::string& job_id) {
+  store::Database database;
+  store::delete_job(database, job_id);
+  return {{"deleted", job_id}};
+}
+
+Json jobs(const Page& page) {
+  store::Database database;
+  const std::vector<int64_t> counts = store::count_jobs(database);
+  return paged("jobs", page, std::reduce(counts.begin(), counts.end()), [&] {
+    Json list = Json::array();
+    for (const store::Record& record : store::list_jobs(database, page.limit, page.offset)) {
+      list.push_back(store::to_json(record.job));
+    }
+    return list;
+  });
+}
+
+Json job_counts() {
+  store::Database database;
+  Json counts = Json::object();
+  for (int state = 0; const int64_t count : store::count_jobs(database)) {
+    counts[to_string(static_cast<JobState>(state++))] = count;
+  }
+  return counts;
+}
+
+}  // namespace spikefit::api

@@ -1,0 +1,67 @@
+// The SDK's functions on requests and jobs.
+#include "api/training.h"
+
+#include <chrono>
+#include <thread>
+
+#include "jobs/launch.h"
+#include "jobs/locks.h"
+#include "jobs/store.h"
+#include "request/request.h"
+
+namespace spikefit {
+
+Capacity api::check(const Request& request, const CapacityOptions& options, jobs::Fetch fetch) {
+  const std::optional<Memory> imagined = imagined_memory(options);
+  CapacityQuery query = jobs::query_for(request, fetch);
+  query.ranks = options.ranks;
+  return assess(query, imagined ? *imagined : read_memory(*query.request.device));
+}
+
+Job api::follow(const std::string& job_id, const std::function<bool(const Job&)>& keep_waiting) {
+  using namespace std::chrono_literals;
+  jobs::Database store;
+  for (auto pause = 10ms;; pause = std::min(pause + 1ms, 100ms)) {
+    Job job = jobs::find_job(store, job_id).job;
+    // The worker records its end just before it exits, and the caller should find it gone.
+    for (int look = 0; job.ended() && look < 200 && jobs::is_job_locked(job_id); ++look)
+      std::this_thread::sleep_for(2ms);
+    if (!keep_waiting(job) || job.ended()) return job;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+Capacity capacity(const Request& request, const CapacityOptions& options) {
+  validate(request);
+  return api::check(request, options, jobs::Fetch::if_unknown);
+}
+
+Job start(const Request& request, const TrainOptions& options) {
+  validate(request);
+  return jobs::start_job(request, options);
+}
+
+Job resume(const std::string& job_id, const Gate& gate) { return jobs::resume_job(job_id, gate); }
+
+Job wait(const std::string& job_id, const OnProgress& on_progress) {
+  return api::follow(job_id, [&](const Job& job) {
+    if (on_progress) on_progress(job);
+    return true;
+  });
+}
+
+Job train(const Request& request, const TrainOptions& options, const OnProgress& on_progress) {
+  return wait(start(request, options).job_id, on_progress);
+}
+
+Job find_job(const std::string& job_id) {
+  jobs::Database store;
+  return jobs::find_job(store, job_id).job;
+}
+
+Job cancel(const std::string& job_id, bool force) {
+  jobs::Database store;
+  return jobs::cancel_job(store, job_id, force).job;
+}
+
+}  // namespace spikefit

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "jobs/admission.h"
+
+// What the SDK and the JSON functions share.
+namespace spikefit::api {
+
+Capacity check(const Request& request, const CapacityOptions& options, jobs::Fetch fetch);
+
+// Shows the job to `keep_waiting` until it has ended, or the answer is no.
+Job follow(const std::string& job_id, const std::function<bool(const Job&)>& keep_waiting);
+
+}  // namespace spikefit::api

@@ -1,0 +1,111 @@
+#include "cli/inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "api/local.h"
+#include "api/options.h"
+#include "cli/terminal.h"
+#include "request/request.h"
+#include "request/values.h"
+
+namespace spikefit::cli {
+namespace {
+
+Flag flag_for(const Field& field) {
+  constexpr std::array kValues = {"N", "X", "NAME", "TEXT"};
+  std::string help(field.help);
+  if (field.type != FieldType::text) help += ": " + field.valid_values();
+  const Json fixed = get_field(Request(), field);
+  if (!field.default_rule.empty() || !fixed.is_null()) {
+    help += fmt::format(" (default: {})", fixed.is_null() ? field.default_rule : cell(fixed));
+  }
+  return {field.flag(), kValues.at(static_cast<size_t>(field.type)), help, "Request"};
+}
+
+Json read_config(const std::string& path) {
+  try {
+    return read_json(path, ErrorKind::invalid_request);
+  } catch (const Error& error) {
+    throw InvalidRequest("config", error.what());
+  }
+}
+
+// No tokenizer's name looks like this.
+bool is_tokenizer_path(const std::string& value) {
+  return value.ends_with(".json") || value.starts_with('/') || value.starts_with("./") || value.starts_with("../");
+}
+
+}  // namespace
+
+std::string field_name(const std::string& flag) {
+  std::string name = flag.substr(2);
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+std::optional<int64_t> Arguments::whole_number(const std::string& flag, int64_t minimum, int64_t maximum) const {
+  if (!has(flag)) return {};
+  return api::whole_number(field_name(flag), flags.at(flag), minimum, maximum);
+}
+
+std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::vector<Flag> request_flags() {
+  std::vector<Flag> flags = {
+      {"--preset", "NAME", "Fill the sizes and the learning rate: small, base or large", "Request"},
+      {"--config", "FILE.json", "Fields as a JSON object. Flags win over it, and it wins over the preset", "Request"}};
+  for (const Field& field : request_fields()) flags.push_back(flag_for(field));
+  return flags;
+}
+
+Request request_from(const Arguments& arguments) {
+  Json given = arguments.has("--preset") ? preset(*arguments.get("--preset")) : Json::object();
+  if (const auto path = arguments.get("--config")) given = overlay(std::move(given), read_config(*path));
+  Json flags = Json::object();
+  for (const Field& field : request_fields()) {
+    if (const auto value = arguments.get(field.flag())) flags[field.name] = *value;
+  }
+  given = overlay(std::move(given), flags);
+  if (given.contains("tokenizer") && given["tokenizer"].is_string() && is_tokenizer_path(given["tokenizer"])) {
+    given["tokenizer"] = api::add_tokenizer(given["tokenizer"].get<std::string>(), "")["name"];
+  }
+  return api::read_request(given);
+}
+
+std::vector<Flag> text_flags() {
+  return {{"--encoding", "NAME", "The files' encoding, such as Shift_JIS (default: UTF-8, or what a BOM says)", "Text"},
+          {"--text-field", "NAME", "The field of each record that holds the text", "Text"},
+          {"--delimiter", "CHAR", "What separates the columns of a CSV file", "Text"}};
+}
+
+Text text_from(const Arguments& arguments, size_t first_operand) {
+  return {{arguments.operands.begin() + static_cast<ptrdiff_t>(first_operand), arguments.operands.end()},
+          arguments.get("--encoding"),
+          arguments.get("--text-field"),
+          arguments.get("--delimiter")};
+}
+
+std::vector<Flag> page_flags() {
+  return {{"--limit", "N", "List this many (default: 50, or 1,000 with --json)"},
+          {"--offset", "N", "Skip this many of the newest"}};
+}
+
+api::Page page_from(const Arguments& arguments) {
+  const int64_t usual = arguments.json() ? api::kMaxPageSize : api::Page().limit;
+  return {arguments.whole_number("--limit", 1, api::kMaxPageSize).value_or(usual),
+          arguments.whole_number("--offset", 0, 1'000'000'000).value_or(0)};
+}
+
+std::string more_pages(const Json& page, size_t shown) {
+  const size_t next = page["offset"].get<size_t>() + shown;
+  const size_t total = page["total"];
+  return next < total ? fmt::format("{} more: add --offset {}.\n", total - next, next) : "";
+}
+
+}  // namespace spikefit::cli

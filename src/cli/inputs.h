@@ -1,0 +1,28 @@
+#pragma once
+
+#include "api/api.h"
+#include "cli/arguments.h"
+#include "spikefit/spikefit.h"
+
+// The groups of flags that several commands share, and how each is read.
+namespace spikefit::cli {
+
+std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second);
+
+// One flag for each field, --config and --preset. Flags win over the file, and the file over the preset.
+std::vector<Flag> request_flags();
+Request request_from(const Arguments& arguments);
+
+std::vector<Flag> text_flags();
+// The operands from this one on are the files.
+Text text_from(const Arguments& arguments, size_t first_operand = 0);
+
+std::vector<Flag> page_flags();
+api::Page page_from(const Arguments& arguments);
+// A line that says how to see the rest of a paged list, if there is any.
+std::string more_pages(const Json& page, size_t shown);
+
+// "d_model" for "--d-model".
+std::string field_name(const std::string& flag);
+
+}  // namespace spikefit::cli

@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "api/api.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "cli/terminal.h"
+#include "jobs/record.h"
+
+namespace spikefit::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+  for (const auto group : {training_commands, model_commands, job_commands, text_commands, host_commands}) {
+    std::ranges::move(group(), std::back_inserter(commands));
+  }
+  for (Command& command : commands) {
+    if (command.name != "serve") command.flags.push_back({"--json", "", "Print one JSON object on stdout"});
+  }
+  return commands;
+}
+
+std::string overview(const std::vector<Command>& commands, std::string_view prefix) {
+  std::vector<Row> rows;
+  for (const Command& command : commands) {
+    if (command.name.starts_with(prefix)) rows.push_back({command.name + ' ' + command.operands, command.help});
+  }
+  return "\nCommands:\n" + table(std::move(rows), "  ");
+}
+
+// Takes the command's name off the words. A group's name alone, such as `jobs`, lists.
+const Command& take_command(const std::vector<Command>& commands, Words& words) {
+  std::string name = words[0] == "tokenizers" ? "tokenizer" : words[0];
+  words.erase(words.begin());
+  const bool is_group = std::ranges::count(commands, name + " list", &Command::name) > 0;
+  if (is_group && !words.empty() && !words[0].starts_with('-')) {
+    name += ' ' + words[0];
+    words.erase(words.begin());
+  } else if (is_group) {
+    name += " list";
+  }
+  const auto found = std::ranges::find(commands, name, &Command::name);
+  if (found != commands.end()) return *found;
+  std::vector<std::string_view> known;
+  known.reserve(commands.size());
+  for (const Command& command : commands) {
+    known.push_back(std::string_view(command.name).substr(0, is_group ? std::string::npos : command.name.find(' ')));
+  }
+  fail(ErrorKind::invalid_request, "There is no command `{:.60}`; the nearest is `{}`.", name,
+       nearest_name(name, known));
+}
+
+int dispatch(Words words) {
+  const std::vector<Command> commands = all_commands();
+  if (words.size() > 1 && words[0] == "--json") std::ranges::rotate(words, words.begin() + 1);
+  if (words.size() > 1 && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  if (words.empty() || words[0] == "help" || words[0] == "--help" || words[0] == "-h") {
+    print("spikefit trains spiking language models, and knows before it starts whether a run fits.\n" +
+          overview(commands, "") +
+          "\n`spikefit COMMAND --help` gives a command's flags.\n"
+          "Exit codes: 0 done, 1 failed, 2 invalid request, 3 does not fit.\n");
+    return words.empty() ? kInvalid : kDone;
+  }
+  if (words[0] == "--version") {
+    print("spikefit " SPIKEFIT_VERSION "\n");
+    return kDone;
+  }
+  const Command& command = take_command(commands, words);
+  const std::string group = command.name.substr(0, command.name.find(' ') + 1);
+  const auto arguments = parse(command, words, command.name.ends_with(" list") ? overview(commands, group) : "");
+  return arguments ? command.run(*arguments) : kDone;
+}
+
+int report_error(const std::exception& error, bool as_json) {
+  const Job::Failure failure = jobs::failure_of(error);
+  warn(failure.message);
+  if (const auto* refusal = dynamic_cast<const DoesNotFit*>(&error); refusal != nullptr && !as_json) {
+    print(no_gpu_note(refusal->request()) + explain(refusal->capacity()), stderr);
+  }
+  try {
+    if (as_json) print_json(api::error_json(error));
+  } catch (const Error&) {
+    return kFailed;
+  }
+  return exit_code(failure.kind);
+}
+
+}  // namespace
+
+int exit_code(ErrorKind kind) {
+  using enum ErrorKind;
+  if (kind == does_not_fit) return kDoesNotFit;
+  return kind == invalid_request || kind == not_found || kind == too_large || kind == conflict ? kInvalid : kFailed;
+}
+
+int answer(const Arguments& arguments, const Json& value, const std::function<std::string(const Json&)>& in_words) {
+  arguments.json() ? print_json(value) : print(in_words(value));
+  return kDone;
+}
+
+int delete_each(const Arguments& arguments, Json (*remove)(const std::string&)) {
+  for (const std::string& id : arguments.operands) {
+    remove(id);
+    if (!arguments.json()) print("Deleted " + inert(id) + ".\n");
+  }
+  if (arguments.json()) print_json({{"deleted", arguments.operands}});
+  return kDone;
+}
+
+}  // namespace spikefit::cli
+
+int main(int argc, char** argv) {
+  // Past a file size limit, a write then fails like one to a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const spikefit::cli::Words words(argv + 1, argv + argc);
+  try {
+    return spikefit::cli::dispatch(words);
+  } catch (const std::exception& error) {
+    return spikefit::cli::report_error(error, std::ranges::count(words, "--json") > 0);
+  }
+}

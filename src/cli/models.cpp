@@ -1,0 +1,105 @@
+// generate, eval and the `models` commands.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "api/inference.h"
+#include "api/local.h"
+#include "base/spelling.h"
+#include "capacity/devices.h"
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/terminal.h"
+#include "request/fields.h"
+
+namespace spikefit::cli {
+namespace {
+
+// On `cuda`, this process then uses the card that a job would.
+Device use_device(const Arguments& arguments) {
+  const Device device = arguments.has("--device") ? api::device_named(*arguments.get("--device")) : default_device();
+  if (device == Device::cuda) {
+    if (const auto pin = read_memory(device).pin) ::setenv("CUDA_VISIBLE_DEVICES", pin->c_str(), 1);
+  }
+  return device;
+}
+
+int run_generate(const Arguments& arguments) {
+  Json given = Json::object();
+  for (const auto& [flag, value] : arguments.flags) given[field_name(flag)] = value;
+  given.erase("json");
+  const api::Generation generation = api::read_generation(given, api::kLocalLimits);
+  const std::string& name = arguments.operands[0];
+  if (arguments.json()) {
+    print_json(api::generate_json(api::open_model(name, use_device(arguments), true), generation, {}));
+    return kDone;
+  }
+  const bool to_person = is_terminal(stdout);
+  std::string unprinted = generation.prompt;
+  const auto show = [&](std::string_view text) {
+    const std::string next = std::exchange(unprinted, {}).append(text);
+    print(to_person ? inert_lines(next) : next);
+    return true;
+  };
+  load(name, use_device(arguments)).generate(generation.prompt, generation.options, show);
+  show("\n");
+  return kDone;
+}
+
+int run_eval(const Arguments& arguments) {
+  const Field& field = *find_field("seq_len");
+  const auto seq_len = arguments.whole_number("--seq-len", std::llround(field.minimum), std::llround(field.maximum));
+  const Model model = load(arguments.operands[0], use_device(arguments));
+  return answer(arguments, api::to_json(model.evaluate(text_from(arguments, 1), seq_len)), listing);
+}
+
+std::string model_table(const Json& page) {
+  const Json& models = page["models"];
+  if (models.empty()) return "There are no models.\n";
+  std::vector<Row> rows = {{"MODEL", "NAME", "PARAMETERS", "TOKENIZER", "STEPS", "VALIDATION", "SIZE", "CREATED"}};
+  for (const Json& model : models) {
+    rows.push_back({model["model_id"], cell(model["name"]), with_commas(model["parameters"]),
+                    model["request"]["tokenizer"], cell(model["steps"]), cell(model["validation_loss"]),
+                    byte_size(model["bytes"]), model["created_at"]});
+  }
+  return table(std::move(rows)) + more_pages(page, models.size());
+}
+
+int run_list(const Arguments& arguments) { return answer(arguments, api::models(page_from(arguments)), model_table); }
+int run_show(const Arguments& arguments) { return answer(arguments, api::model(arguments.operands[0]), listing); }
+int run_delete(const Arguments& arguments) { return delete_each(arguments, api::delete_model); }
+
+int run_export(const Arguments& arguments) {
+  const std::string& out = arguments.operands[1];
+  api::export_model(arguments.operands[0], out);
+  return answer(arguments, {{"out", out}}, [&](const Json&) { return "The model folder is " + inert(out) + ".\n"; });
+}
+
+}  // namespace
+
+std::vector<Command> model_commands() {
+  const GenerateOptions usual;
+  const std::vector<Flag> device = {{"--device", "NAME", "cuda or cpu (default: as for train)"}};
+  const std::vector<Flag> sampling = {
+      {"--prompt", "TEXT", "The text to go on from"},
+      {"--max-tokens", "N", fmt::format("How many to write (default: {})", usual.max_tokens)},
+      {"--temperature", "X", fmt::format("0 takes the likeliest token (default: {})", usual.temperature)},
+      {"--top-k", "N", "Draw from only this many of the likeliest (default: 0, for all)"},
+      {"--top-p", "X", "Draw from the fewest that hold this share (default: 1)"},
+      {"--seed", "N", "The same seed gives the same text (default: a fresh one)"}};
+  const std::vector<Flag> window = {{"--seq-len", "N", "Tokens in each window (default: the model's own)"}};
+  return {
+      {"generate", "MODEL", "Write text. MODEL is a model id, a job id or a model folder", 1, 1, sampling + device,
+       run_generate},
+      {"eval", "MODEL FILE...", "Measure a model's loss and firing on a text", 2, kAnyNumber,
+       window + device + text_flags(), run_eval},
+      {"models list", "", "List finished models", 0, 0, page_flags(), run_list},
+      {"models show", "MODEL_ID", "Show a model and the request that made it", 1, 1, {}, run_show},
+      {"models export", "ID DIR", "Copy a model, or a job's last checkpoint, into a folder", 2, 2, {}, run_export},
+      {"models delete", "MODEL_ID...", "Delete models", 1, kAnyNumber, {}, run_delete},
+  };
+}
+
+}  // namespace spikefit::cli

@@ -1,0 +1,88 @@
+// capacity, train and resume.
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "api/options.h"
+#include "capacity/report.h"
+#include "cli/commands.h"
+#include "cli/follow.h"
+#include "cli/inputs.h"
+#include "cli/report.h"
+#include "cli/terminal.h"
+#include "jobs/record.h"
+
+namespace spikefit::cli {
+namespace {
+
+int run_capacity(const Arguments& arguments) {
+  CapacityOptions options{.ranks = arguments.whole_number("--ranks", 1, 65536).value_or(1)};
+  if (const auto mb = arguments.get("--gpu-free-mb")) options.gpu_free_mb = api::finite_number("gpu_free_mb", *mb);
+  if (const auto mb = arguments.get("--gpu-total-mb")) options.gpu_total_mb = api::finite_number("gpu_total_mb", *mb);
+  const Request request = request_from(arguments);
+  const Capacity report = capacity(request, options);
+  if (!report.hypothetical) print(no_gpu_note(request), progress_stream(arguments));
+  if (arguments.json()) {
+    print_json(to_json(report));
+  } else {
+    print(explain(report) +
+          (report.fits == true && !report.hypothetical ? "\nThis is a check, not a reservation.\n" : ""));
+  }
+  return report.refused() ? kDoesNotFit : kDone;
+}
+
+Gate gate_from(const Arguments& arguments) {
+  Gate gate;
+  if (!arguments.has("--detach")) gate.on_admission = cancel_on_signals;
+  if (!arguments.has("--wait")) return gate;
+  gate.on_refusal = [told = false](const Capacity& report) mutable {
+    const bool ever = *report.required_mb <= *report.total_mb;
+    if (!std::exchange(told, true)) {
+      print(verdict(report) +
+                (ever ? "Waiting until it does.\n" : "Waiting, though it needs more than the device has.\n"),
+            stderr);
+    }
+    return true;
+  };
+  return gate;
+}
+
+int launched(const Arguments& arguments, const Job& job) {
+  print(verdict(job.capacity), progress_stream(arguments));
+  if (!arguments.has("--detach") || job.ended()) {
+    print(fmt::format("Started {}. Ctrl-C saves a checkpoint and stops it.\n", job.job_id), progress_stream(arguments));
+    return follow(arguments, job.job_id);
+  }
+  return answer(arguments, jobs::to_json(job), [&](const Json&) { return job.job_id + '\n'; });
+}
+
+int run_train(const Arguments& arguments) {
+  const Request request = request_from(arguments);
+  const Job job = start(request, {text_from(arguments), arguments.get("--out"), gate_from(arguments)});
+  print(no_gpu_note(request), progress_stream(arguments));
+  return launched(arguments, job);
+}
+
+int run_resume(const Arguments& arguments) {
+  return launched(arguments, resume(arguments.operands[0], gate_from(arguments)));
+}
+
+}  // namespace
+
+std::vector<Command> training_commands() {
+  const std::vector<Flag> launch = {{"--wait", "", "If it does not fit, ask again each second until it does"},
+                                    {"--detach", "", "Print the job's id and return"}};
+  const std::vector<Flag> out = {{"--out", "DIR", "Also write the model folder here; it must be missing or empty"}};
+  const std::vector<Flag> what_if = {{"--gpu-free-mb", "N", "Plan for an imagined card with this many MiB free"},
+                                     {"--gpu-total-mb", "N", "And this many in all"},
+                                     {"--ranks", "N", "Report on one of this many processes that share the batch"}};
+  return {
+      {"capacity", "", "Say whether a request fits, and if not, what would", 0, 0, what_if + request_flags(),
+       run_capacity},
+      {"train", "[FILE or DIR...]", "Check, then train. With no file, on the built-in sample", 0, kAnyNumber,
+       out + launch + text_flags() + request_flags(), run_train},
+      {"resume", "JOB_ID", "Check again, then go on from a job's last checkpoint", 1, 1, launch, run_resume},
+  };
+}
+
+}  // namespace spikefit::cli

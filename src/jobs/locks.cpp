@@ -1,0 +1,59 @@
+#include "jobs/locks.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstddef>
+
+#include "base/error.h"
+#include "jobs/home.h"
+
+namespace spikefit::jobs {
+namespace {
+
+fs::path job_lock(const std::string& job_id) { return job_folder(job_id) / "lock"; }
+fs::path home_lock() { return make_home() / "lock"; }
+
+Descriptor lock_file(const fs::path& path, short type, int command) {
+  Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!file) fail_on_file("write", path);
+  struct flock range{.l_type = type, .l_whence = SEEK_SET};
+  while (::fcntl(file.get(), command, &range) != 0) {
+    if (errno == EAGAIN || errno == EACCES) return Descriptor();
+    if (errno != EINTR) fail_on_file("lock", path);
+  }
+  return file;
+}
+
+}  // namespace
+
+Descriptor try_lock_device(const std::string& device) {
+  const std::string name = "spikefit/admission/" + device;
+  sockaddr_un address{.sun_family = AF_UNIX};
+  // The leading NUL makes the name abstract: it has no file, and so no owner and no permissions.
+  const size_t length =
+      offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (socket && ::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), length) == 0) return socket;
+  if (errno != EADDRINUSE) fail_on_file("lock", device);
+  return Descriptor();
+}
+
+Descriptor try_lock_job(const std::string& job_id) {
+  make_folder(job_folder(job_id));
+  return lock_file(job_lock(job_id), F_WRLCK, F_OFD_SETLK);
+}
+
+bool is_job_locked(const std::string& job_id) {
+  const Descriptor file(::open(job_lock(job_id).c_str(), O_RDONLY | O_CLOEXEC));
+  // Where it cannot be told, the worker is taken to be alive: a second one would write to the same checkpoints.
+  if (!file) return errno != ENOENT;
+  struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  return ::fcntl(file.get(), F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
+}
+
+Descriptor lease_home() { return lock_file(home_lock(), F_RDLCK, F_OFD_SETLKW); }
+Descriptor try_lock_home() { return lock_file(home_lock(), F_WRLCK, F_OFD_SETLK); }
+
+}  // namespace spikefit::jobs
