@@ -14,8 +14,10 @@ class CpuBackend final : public Backend {
     for (int thread = 0; thread < setup.threads; ++thread) {
       products_.emplace_back(arena_.data() + setup.workspace.offset + thread * cpu::kWorkspacePerThread);
     }
-    context_ = {
-        .base = reinterpret_cast<uintptr_t>(arena_.data()), .precision = setup.precision, .products = products_};
+    context_ = {.base = reinterpret_cast<uintptr_t>(arena_.data()),
+                .precision = setup.precision,
+                .products = products_,
+                .workspace = setup.workspace};
   }
 
   void upload(const Region& region, const void* data) override {

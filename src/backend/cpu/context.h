@@ -32,6 +32,7 @@ struct Context {
   uintptr_t base = 0;  // The address of offset 0.
   Precision precision = Precision::mixed;
   std::span<Products> products;  // One for each thread.
+  Tensor workspace;
   Tensor scratch;
   int64_t repeat = 0;
   // Kernels with dense products are run once with this set. They then make their products and touch no tensor.
@@ -63,7 +64,9 @@ struct Context {
 
   template <typename Operation>
   Own<Operation> own(const Operation& op, int thread) const {
-    Carver carver(data<std::byte>(scratch) + scratch_offset(op, precision, thread));
+    const ScratchSizes sizes = scratch_sizes(op, precision);
+    Carver carver(sizes.own > 0 ? data<std::byte>(scratch) + sizes.shared + thread * sizes.own
+                                : data<std::byte>(workspace) + thread * kWorkspacePerThread + kLibraryBytes);
     return {carver, op};
   }
 

@@ -2,13 +2,16 @@
 
 inline constexpr int64_t kPanelVectors = Panel::kRowBytes / (kLanes * 4);
 
-// Packs up to Panel::kRows rows of up to Panel::columns() columns.
-template <typename From>
+// Packs up to Panel::kRows rows of up to Panel::columns() columns, or exactly that many where `Whole`.
+template <bool Whole, typename From>
 void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precision, Panel& panel) {
-  const auto value = [=](int64_t row, int64_t c)
-                         HWY_ATTR { return c < columns ? load(from[row] + c, columns - c) : splat(0); };
+  const auto value = [=](int64_t row, int64_t c) SPIKEFIT_LANES {
+    if constexpr (Whole) return load(from[row] + c);
+    return c < columns ? load(from[row] + c, columns - c) : splat(0);
+  };
   auto* words = reinterpret_cast<float*>(panel.values);
   constexpr int64_t kRowWords = Panel::kRowBytes / 4;
+  std::fill_n(words + Panel::kRows * kRowWords, kRowWords, 0);
   if (precision == Precision::fp32) {
     for (int64_t c = 0; c < kRowWords; c += kLanes) {
       Lane sum = splat(0);
@@ -54,13 +57,17 @@ void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precis
   }
 }
 
-// Packs the panels of one run of Panel::kRows rows. Panels lie by column, then by run.
+// Packs panels `first` to `end` of a matrix, counted along each run of Panel::kRows rows in turn. They are stored the
+// other way round, as a product reads them.
 template <typename From>
-void pack_run(Rows<From> matrix, int64_t rows, int64_t columns, int64_t run, Precision precision, Panel* panels) {
-  const int64_t width = Panel::columns(precision);
-  for (int64_t c = 0; c < columns; c += width) {
-    pack_panel(matrix.from(run * Panel::kRows, c), std::min(Panel::kRows, rows - run * Panel::kRows),
-               std::min(width, columns - c), precision, panels[c / width * divide_up(rows, Panel::kRows) + run]);
+void pack_panels(Rows<From> matrix, int64_t rows, int64_t columns, int64_t first, int64_t end, Precision precision,
+                 Panel* panels) {
+  const int64_t width = Panel::columns(precision), across = divide_up(columns, width);
+  for (int64_t number = first; number < end; ++number) {
+    const int64_t run = number / across, row = run * Panel::kRows, c = number % across * width;
+    const auto pack = c + width <= columns ? pack_panel<true, From> : pack_panel<false, From>;
+    pack(matrix.from(row, c), std::min(Panel::kRows, rows - row), std::min(width, columns - c), precision,
+         panels[number % across * divide_up(rows, Panel::kRows) + run]);
   }
 }
 
@@ -72,11 +79,13 @@ void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const EventSc
   for (int64_t run = 0; run < runs; ++run) {
     for (int64_t row = 0; row < rows; ++row) {
       const uint8_t* bits = spikes[row] + run * (Panel::kRows / 8);
-      const uint8_t* start = list;
+      uint8_t* start = list;
       HWY_UNROLL(8) for (int64_t first = 0; first < Panel::kRows; first += kStep) {
         list += hn::CompressBitsStore(hn::Iota(bytes, first), bits + first / 8, bytes, list);
       }
-      *count++ = static_cast<uint8_t>(list - start);
+      std::memset(list, Panel::kRows, EventScratch::kListStep);
+      *count = static_cast<uint8_t>((list - start + EventScratch::kListStep - 1) & -EventScratch::kListStep);
+      list = start + *count++;
     }
   }
 }
@@ -84,6 +93,8 @@ void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const EventSc
 struct Lists {
   const uint8_t* list;
   const uint8_t* count;
+  const std::byte* ahead;  // What to fetch meanwhile, a little for each list.
+  const std::byte* ahead_end;
 };
 
 // For each of the next `rows` lists: to = start + the sum of its rows of the panel.
@@ -94,10 +105,19 @@ HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<
   for (int64_t row = 0; row < rows; ++row, to += Panel::kMaxColumns) {
     hn::Vec<decltype(tag)> sums[kPanelVectors];
     HWY_UNROLL(16) for (auto& sum : sums) sum = hn::Zero(tag);
-    for (const uint8_t* end = list + lists.count[row]; list < end; ++list) {
-      const auto* fired = reinterpret_cast<const Element*>(panel.values + *list * Panel::kRowBytes);
-      HWY_UNROLL(16)
-      for (int64_t v = 0; v < kPanelVectors; ++v) sums[v] += hn::Load(tag, fired + v * hn::MaxLanes(tag));
+    HWY_UNROLL(4) for (int line = 0; line < 4; ++line) {
+      if (lists.ahead < lists.ahead_end) __builtin_prefetch(std::exchange(lists.ahead, lists.ahead + 64), 0, 2);
+    }
+    for (const uint8_t* end = list + lists.count[row]; list < end; list += EventScratch::kListStep) {
+      uint32_t places = 0;
+      std::memcpy(&places, list, sizeof places);
+      const auto fired = [&](int place, int64_t v) SPIKEFIT_LANES {
+        const std::byte* values = panel.values + (places >> 8 * place & 0xff) * Panel::kRowBytes;
+        return hn::Load(tag, reinterpret_cast<const Element*>(values + v * kLanes * 4));
+      };
+      HWY_UNROLL(16) for (int64_t v = 0; v < kPanelVectors; ++v) {
+        sums[v] += (fired(0, v) + fired(1, v)) + (fired(2, v) + fired(3, v));
+      }
     }
     const float* from = start[row];
     HWY_UNROLL(16) for (int64_t v = 0; v < kPanelVectors; ++v) {
@@ -112,7 +132,7 @@ HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<
       }
     }
   }
-  return {list, lists.count + rows};
+  return {list, lists.count + rows, lists.ahead, lists.ahead_end};
 }
 
 struct EventProduct {
@@ -146,11 +166,18 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
       if (product.bias != nullptr) std::copy_n(product.bias + column, columns, bias);
       const Panel* panel = product.panels + task % across * runs;
       Lists lists{scratch.lists, scratch.counts};
+      const auto look_ahead = [&]() HWY_ATTR {
+        const Panel* next = panel + 1 == product.panels + across * runs ? product.panels : panel + 1;
+        lists.ahead = next->values;
+        lists.ahead_end = lists.ahead + sizeof(Panel);
+      };
       Rows<float> start{bias, 0};
       for (int64_t run = 0; run + 1 < runs; ++run) {
+        look_ahead();
         lists = sum(*panel++, lists, rows, start, scratch.sums);
         start = {scratch.sums, Panel::kMaxColumns};
       }
+      look_ahead();
       for (int64_t row = 0; row < rows; row += group) {
         const int64_t count = std::min(group, rows - row);
         lists = sum(*panel, lists, count, start.from(row), scratch.finished);

@@ -20,15 +20,18 @@ template <NeuronType Type, typename Margin>
 void fire_as(Rows<float> current, float gain, int64_t time_steps, int64_t rows, int64_t columns, Rows<uint8_t> spikes,
              Rows<Margin> margins) {
   for (int64_t first = 0; first < rows; first += time_steps) {
-    for (int64_t c = 0; c < columns; c += kLanes) {
+    for_lanes(columns, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
       Neuron<Type> neuron;
-      for (int64_t row = first; row < first + time_steps; ++row) {
-        const Lane margin = neuron.step(splat(gain) * load(current[row] + c, columns - c));
-        store_spikes(margin >= splat(0), spikes[row], c, columns - c);
+      const float* from = current[first] + c;
+      uint8_t* bits = spikes[first];
+      int64_t saved = first * margins.stride + c;
+      for (int64_t t = 0; t < time_steps; ++t, from += current.stride, bits += spikes.stride, saved += margins.stride) {
+        const Lane margin = neuron.step(splat(gain) * load(from, left));
+        store_spikes(margin >= splat(0), bits, c, left);
         if (margins.data == nullptr) continue;
-        store(std::is_same_v<Margin, float> ? margin : narrow_margin(margin), margins[row] + c, columns - c);
+        store(std::is_same_v<Margin, float> ? margin : narrow_margin(margin), margins.data + saved, left);
       }
-    }
+    });
   }
 }
 
@@ -64,15 +67,15 @@ void fire_backward(const Context& context, const op::Neurons& neurons, Patch pat
     const Rows<From> source = from;
     const Rows<To> target = to;
     for (int64_t first = 0; first < rows; first += time_steps) {
-      for (int64_t c = 0; c < columns; c += kLanes) {
+      for_lanes(columns, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
         Lane later = splat(0);
         for (int64_t row = first + time_steps - 1; row >= first; --row) {
-          const Lane stored = load(margins[row] + c, columns - c);
+          const Lane stored = load(margins[row] + c, left);
           const Lane margin = std::is_same_v<Margin, float> ? stored : widen_margin(stored);
-          later = current_gradient(load(source[row] + c, columns - c), margin, later, leak);
-          store(later * gain, target[row] + c, columns - c);
+          later = current_gradient(load(source[row] + c, left), margin, later, leak);
+          store(later * gain, target[row] + c, left);
         }
-      }
+      });
     }
   });
 }

@@ -28,8 +28,8 @@ HWY_INLINE Lane exp2_below(Lane x) {
   const Lane fraction = bounded - (shifted - splat(kRoundingShift + 127));
   Lane power = splat(0.00132186773F);
   HWY_UNROLL(5)
-  for (const float term : {0.00967170722F, 0.0555089306F, 0.240222379F, 0.693146856F, 1.0F}) power =
-      hn::MulAdd(power, fraction, splat(term));
+  for (const float term : {0.00967170722F, 0.0555089306F, 0.240222379F, 0.693146856F, 1.0F})
+    power = hn::MulAdd(power, fraction, splat(term));
   return power * hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted)));
 }
 
@@ -58,7 +58,8 @@ HWY_INLINE void store(Lane value, T* to, int64_t left = kLanes) {
   } else if constexpr (std::is_same_v<T, Half>) {
     stored = hn::DemoteTo(tag, value);
   } else {
-    stored = hn::DemoteTo(tag, hn::ConvertInRangeTo(kInts, value));
+    const auto whole = hn::BitCast(kWords, hn::ConvertInRangeTo(kInts, value));
+    stored = hn::BitCast(tag, hn::TruncateTo(hn::RebindToUnsigned<decltype(tag)>(), whole));
   }
   HWY_LIKELY(left >= kLanes) ? hn::StoreU(stored, tag, to) : hn::StoreN(stored, tag, to, left);
 }
@@ -69,21 +70,34 @@ HWY_INLINE void with_type(const Tensor& tensor, const Body& body) {
   tensor.type == DType::f32 ? body(float{}) : body(Narrow{});
 }
 
+// Marks a lambda that for_lanes() calls.
+#define SPIKEFIT_LANES HWY_ATTR __attribute__((always_inline))
+
+// Calls body(column, left) for each vector of a row. For whole vectors `left` is a constant, so they pay no test.
+template <typename Body>
+HWY_INLINE void for_lanes(int64_t count, const Body& body) {
+  int64_t c = 0;
+  for (; c + kLanes <= count; c += kLanes) body(c, kLanes);
+  if (HWY_UNLIKELY(c < count)) body(c, count - c);
+}
+
 template <typename From, typename To>
 HWY_INLINE void copy_row(const From* from, To* to, int64_t count, float factor = 1) {
-  for (int64_t c = 0; c < count; c += kLanes) store(load(from + c, count - c) * splat(factor), to + c, count - c);
+  for_lanes(count,
+            [=](int64_t c, int64_t left) SPIKEFIT_LANES { store(load(from + c, left) * splat(factor), to + c, left); });
 }
 
 HWY_INLINE void add_row(const float* from, float* to, int64_t count, float factor = 1) {
-  for (int64_t c = 0; c < count; c += kLanes) {
-    store(hn::MulAdd(load(from + c, count - c), splat(factor), load(to + c, count - c)), to + c, count - c);
-  }
+  for_lanes(count, [=](int64_t c, int64_t left) SPIKEFIT_LANES {
+    store(hn::MulAdd(load(from + c, left), splat(factor), load(to + c, left)), to + c, left);
+  });
 }
 
 template <typename A, typename B>
 HWY_INLINE float dot(const A* a, const B* b, int64_t count) {
   Lane sum = splat(0);
-  for (int64_t c = 0; c < count; c += kLanes) sum = hn::MulAdd(load(a + c, count - c), load(b + c, count - c), sum);
+  for_lanes(count, [&](int64_t c, int64_t left)
+                       SPIKEFIT_LANES { sum = hn::MulAdd(load(a + c, left), load(b + c, left), sum); });
   return total(sum);
 }
 
@@ -96,10 +110,9 @@ HWY_INLINE float inverse_rms(const float* row, int64_t count) {
 template <typename Normalized>
 HWY_INLINE void norm_backward(float* gradient, const Normalized* values, float inverse, int64_t count) {
   const Lane along = splat(dot(gradient, values, count) / static_cast<float>(count));
-  for (int64_t c = 0; c < count; c += kLanes) {
-    const Lane across = hn::NegMulAdd(along, load(values + c, count - c), load(gradient + c, count - c));
-    store(across * splat(inverse), gradient + c, count - c);
-  }
+  for_lanes(count, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
+    store(hn::NegMulAdd(along, load(values + c, left), load(gradient + c, left)) * splat(inverse), gradient + c, left);
+  });
 }
 
 // The size of equal tiles, each a multiple of `unit` and at most `most`, of which each of `parts` gets as many.

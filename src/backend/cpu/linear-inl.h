@@ -38,20 +38,22 @@ void run(const Context& context, const op::WeightGradient& op) {
       for (int64_t run = share.first; run < share.end; ++run) {
         transpose_run(context.rows<uint64_t>(op.input).from(first), rows, run,
                       {reinterpret_cast<uint64_t*>(fired.data), fired.stride / 8});
-        with_type(op.output_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
-          pack_run(context.rows<Operand>(op.output_gradient).from(first), rows, outputs, run, context.precision,
-                   shared.panels);
-        });
       }
+      with_type(op.output_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
+        const int64_t across = divide_up(outputs, width);
+        pack_panels(context.rows<Operand>(op.output_gradient).from(first), rows, outputs, share.first * across,
+                    share.end * across, context.precision, shared.panels);
+      });
     });
+    const auto add_weights = into(context.rows(op.weight_gradient), true);
     multiply_events(context, op, {fired, op.input.columns, rows, outputs, shared.panels, nullptr, 1},
-                    into(context.rows(op.weight_gradient), true));
-    for (int64_t c = 0; c < outputs; c += width) {
-      for (int64_t run = 0; run < runs; ++run) {
-        add_row(shared.panels[c / width * runs + run].sum, context.data(op.bias_gradient) + c,
-                std::min(width, outputs - c));
-      }
-    }
+                    [&](const Patch& patch, Rows<float> sums) HWY_ATTR {
+                      add_weights(patch, sums);
+                      for (int64_t run = 0; run < runs && patch.first_row == 0; ++run) {
+                        add_row(shared.panels[patch.first_column / width * runs + run].sum,
+                                context.data(op.bias_gradient) + patch.first_column, patch.columns);
+                      }
+                    });
   }
 }
 

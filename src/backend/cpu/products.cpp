@@ -62,9 +62,9 @@ void Products::prepare(const ProductShape& shape) {
                                                  describe(shape.k, shape.n, shape.input, shape.b),
                                                  describe(shape.m, shape.n, DType::f32, shape.c), attributes);
   const size_t needed = description.scratchpad_desc().get_size();
-  if (needed > kWorkspacePerThread) {
+  if (needed > kLibraryBytes) {
     fail(ErrorKind::internal, "A {} x {} x {} product needs {} bytes of workspace, and the plan has {}.", shape.m,
-         shape.n, shape.k, needed, kWorkspacePerThread);
+         shape.n, shape.k, needed, kLibraryBytes);
   }
   auto product = std::make_unique<Product>();
   product->primitive = dnnl::matmul(description);

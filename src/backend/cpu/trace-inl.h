@@ -17,12 +17,12 @@ void run(const Context& context, const op::Trace& op) {
         for (int64_t step = 0; step < op.seq_len; ++step) {
           const int64_t position = op.reverse ? op.seq_len - 1 - step : step;
           T* values = context.rows<T>(op.values)[(window * op.seq_len + position) * op.time_steps + t];
-          for (int64_t c = 0; c < channels; c += kLanes) {
-            const int64_t left = channels - c, phase = c & (kPeriod - 1);
+          for_lanes(channels, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
+            const int64_t phase = c & (kPeriod - 1);
             const Lane next = load(keep + phase) * load(trace + c, left) + load(take + phase) * load(values + c, left);
             store(next, trace + c, left);
             store(next, values + c, left);
-          }
+          });
         }
       }
     });

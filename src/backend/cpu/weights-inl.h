@@ -21,11 +21,10 @@ void run(const Context& context, const op::Narrow& op) {
 }
 
 void run(const Context& context, const op::Pack& op) {
-  context.split(divide_up(op.weights.rows, Panel::kRows), op.weights.size(), [&](const Share& share) HWY_ATTR {
-    for (int64_t run = share.first; run < share.end; ++run) {
-      pack_run(context.rows(op.weights), op.weights.rows, op.weights.columns, run, context.precision,
-               context.data<Panel>(op.packed));
-    }
+  const int64_t rows = op.weights.rows, columns = op.weights.columns;
+  context.split(Panel::count(rows, columns, context.precision), op.weights.size(), [&](const Share& share) HWY_ATTR {
+    pack_panels(context.rows(op.weights), rows, columns, share.first, share.end, context.precision,
+                context.data<Panel>(op.packed));
   });
 }
 

@@ -26,7 +26,8 @@ class CpuLayout final : public Layout {
   int64_t attention_saved_bytes(int64_t, int64_t, int64_t) const override { return 0; }
 
   int64_t scratch_bytes(const Op& op) const override {
-    return std::visit([this](const auto& typed) { return cpu::scratch_offset(typed, precision_, threads_); }, op);
+    const auto sizes = std::visit([this](const auto& typed) { return cpu::scratch_sizes(typed, precision_); }, op);
+    return sizes.shared + threads_ * sizes.own;
   }
 
  private:

@@ -14,7 +14,12 @@ inline constexpr int64_t kMaxLanes = 16;      // Floats in the widest vector.
 inline constexpr int64_t kTileRows = 256;     // Of every product; at least the most time steps.
 inline constexpr int64_t kTileColumns = 256;  // Of a dense product.
 inline constexpr int64_t kTileDepth = 1024;   // Of a dense product.
-inline constexpr int64_t kWorkspacePerThread = int64_t{1} << 20;
+
+// Each thread's part of the workspace is oneDNN's, then room for a kernel's own scratch. Scratch that fits there stays
+// at one address from kernel to kernel, and so in that core's cache.
+inline constexpr int64_t kLibraryBytes = int64_t{1} << 20;
+inline constexpr int64_t kHomeBytes = int64_t{1} << 19;
+inline constexpr int64_t kWorkspacePerThread = kLibraryBytes + kHomeBytes;
 
 // Whether dense products run in bf16 here.
 bool has_bf16();
@@ -32,7 +37,7 @@ struct alignas(64) Panel {
     return divide_up(rows, kRows) * divide_up(width, columns(precision));
   }
 
-  std::byte values[kRows * kRowBytes];
+  std::byte values[(kRows + 1) * kRowBytes];  // The last row is zeros.
   float scale[kMaxColumns];
   float sum[kMaxColumns];  // Of each column, before rounding.
 };
@@ -56,7 +61,8 @@ class Carver {
   int64_t used_ = 0;
 };
 
-// The part of an operation's scratch that its threads share. Each thread's own part follows it.
+// The part of an operation's scratch that its threads share. Each thread's own part follows it, unless it fits
+// kHomeBytes.
 template <typename Operation>
 struct Shared {
   Shared(Carver&, const Operation&, Precision) {}
@@ -70,9 +76,10 @@ struct Own {
 // For a product whose left side is spikes, `depth` to a row.
 struct EventScratch {
   static constexpr int64_t kGroupRows = 64;
+  static constexpr int64_t kListStep = 4;  // A list is padded to a multiple of this, with a panel's row of zeros.
 
   EventScratch(Carver& carver, int64_t depth)
-      : lists(carver.take<uint8_t>(kTileRows * round_up(depth, Panel::kRows) + 64)),
+      : lists(carver.take<uint8_t>(kTileRows * round_up(depth, Panel::kRows) + 64 + kListStep)),
         counts(carver.take<uint8_t>(kTileRows * divide_up(depth, Panel::kRows))),
         sums(carver.take<float>(kTileRows * Panel::kMaxColumns)),
         finished(carver.take<float>(kGroupRows * Panel::kMaxColumns)) {}
@@ -243,13 +250,17 @@ struct Own<op::GradientNorm> {
   double* squares;
 };
 
-// Where the part of thread number `thread` starts; given the number of threads, the size of the whole.
+struct ScratchSizes {
+  int64_t shared;
+  int64_t own;  // Zero where it lives in the workspace.
+};
+
 template <typename Operation>
-int64_t scratch_offset(const Operation& op, Precision precision, int thread) {
+ScratchSizes scratch_sizes(const Operation& op, Precision precision) {
   Carver shared, own;
   [[maybe_unused]] const Shared<Operation> first(shared, op, precision);
   [[maybe_unused]] const Own<Operation> second(own, op);
-  return shared.used() + thread * own.used();
+  return {shared.used(), own.used() > kHomeBytes ? own.used() : 0};
 }
 
 }  // namespace spikefit::cpu

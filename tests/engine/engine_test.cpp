@@ -1,0 +1,98 @@
+#include "model/engine.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/fails.h"
+
+namespace spikefit {
+namespace {
+
+Spec tiny(Architecture architecture = Architecture::dense_chronospike) {
+  return {{.architecture = architecture,
+           .d_model = 24,
+           .batch_size = 5,
+           .seq_len = 9,
+           .device = Device::cpu,
+           .micro_batch_size = 2},
+          50};
+}
+
+void counting(int64_t index, std::span<int32_t> window) {
+  for (int32_t& token : window) token = static_cast<int32_t>(index++ % 50);
+}
+
+size_t number_of(const Engine& engine, std::string_view name) {
+  return std::ranges::find(engine.tensors(), name, &TensorInfo::name) - engine.tensors().begin();
+}
+
+std::vector<float> all_of(const Engine& engine, Slot slot) {
+  std::vector<float> values;
+  for (size_t number = 0; const TensorInfo& tensor : engine.tensors()) {
+    const size_t size = tensor.shape[0] * (tensor.shape.size() == 2 ? tensor.shape[1] : 1);
+    values.resize(values.size() + size);
+    engine.read(number++, slot, 0, tensor.shape[0], &values[values.size() - size]);
+  }
+  return values;
+}
+
+TEST(Engine, LeavesWeightsAndMomentsAloneWhenAStepIsNotFinite) {
+  for (const float bad : {HUGE_VALF, NAN}) {
+    Engine engine(tiny());
+    engine.initialize();
+    engine.compute_gradient(counting);
+    ASSERT_TRUE(engine.update(1, 0.01).applied);
+    const auto weights = all_of(engine, Slot::weights), moments = all_of(engine, Slot::second_moment);
+    const size_t bias = number_of(engine, "head.bias");
+    engine.write(bias, Slot::weights, 49, 1, &bad);
+    engine.compute_gradient(counting);
+    const StepResult result = engine.update(2, 0.01);
+    EXPECT_FALSE(result.applied);
+    EXPECT_FALSE(std::isfinite(result.loss));
+    engine.write(bias, Slot::weights, 49, 1, &weights.back());
+    EXPECT_EQ(all_of(engine, Slot::weights), weights);
+    EXPECT_EQ(all_of(engine, Slot::second_moment), moments);
+  }
+}
+
+TEST(Engine, HandsOverEachFinalGradientOnce) {
+  Engine whole(tiny()), doubled(tiny());
+  whole.initialize();
+  doubled.initialize();
+  whole.compute_gradient(counting);
+  doubled.compute_gradient(counting, [](float* data, int64_t count, void*) {
+    std::for_each_n(data, count, [](float& value) { value *= 2; });
+  });
+  auto expected = all_of(whole, Slot::gradient);
+  for (float& value : expected) value *= 2;
+  EXPECT_EQ(all_of(doubled, Slot::gradient), expected);
+  EXPECT_EQ(doubled.update(1, 0.01).loss, 2 * whole.update(1, 0.01).loss);
+}
+
+TEST(Engine, RefusesAnIndexThatIsOutOfRangeOrOrder) {
+  Engine engine(tiny(Architecture::sparse_event_memory));
+  const size_t index = number_of(engine, "blocks.1.up.index");
+  using Row = std::array<int32_t, 6>;
+  engine.write(index, Slot::weights, 3, 1, Row{0, 1, 2, 3, 4, 23}.data());
+  for (const Row& row : {Row{0, 1, 2, 3, 4, 24}, Row{-1, 1, 2, 3, 4, 5}, Row{0, 1, 2, 2, 4, 5}}) {
+    EXPECT_TRUE(fails(ErrorKind::damaged, "Row 3 of blocks.1.up.index",
+                      [&] { engine.write(index, Slot::weights, 3, 1, row.data()); }));
+  }
+}
+
+TEST(Engine, RefusesATokenOutsideTheVocabularyOrThePlan) {
+  Engine trainer(tiny());
+  const WindowSource outside = [](int64_t, std::span<int32_t> window) { std::ranges::fill(window, 50); };
+  EXPECT_TRUE(fails(ErrorKind::damaged, "Token 50", [&] { trainer.compute_gradient(outside); }));
+  Spec spec = tiny();
+  spec.purpose = Purpose::generation;
+  Engine generator(spec);
+  EXPECT_TRUE(fails(ErrorKind::damaged, "Token -1", [&] { generator.feed(-1); }));
+  for (int32_t token = 0; token < 9; ++token) generator.feed(token);
+  EXPECT_TRUE(fails(ErrorKind::too_large, "9 tokens", [&] { generator.feed(0); }));
+}
+
+}  // namespace
+}  // namespace spikefit

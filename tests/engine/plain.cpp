@@ -1,0 +1,398 @@
+#include "plain.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "backend/constants.h"
+
+namespace spikefit {
+namespace {
+
+using Lane = float;
+float splat(float value) { return value; }
+float select(bool which, float yes, float no) { return which ? yes : no; }
+float lane_min(float a, float b) { return std::min(a, b); }
+float lane_max(float a, float b) { return std::max(a, b); }
+float lane_floor(float a) { return std::floor(a); }
+float lane_round(float a) { return std::nearbyint(a); }
+float lane_sqrt(float a) { return std::sqrt(a); }
+#include "backend/lane_maths.h"
+
+using Cell = std::function<double(int64_t row, int64_t column)>;
+
+struct Table {
+  Table(int64_t rows, int64_t width, const Cell& cell) : columns(width) {
+    for (int64_t at = 0; at < rows * width; ++at) values.push_back(cell(at / width, at % width));
+  }
+  double operator()(int64_t row, int64_t column) const { return values[row * columns + column]; }
+  double& operator()(int64_t row, int64_t column) { return values[row * columns + column]; }
+  int64_t rows() const { return std::ssize(values) / columns; }
+
+  int64_t columns;
+  std::vector<double> values;
+};
+
+Table zeros(int64_t rows, int64_t columns) {
+  return {rows, columns, [](int64_t, int64_t) { return 0; }};
+}
+
+Table transposed(const Table& a) {
+  return {a.columns, a.rows(), [&](int64_t r, int64_t c) { return a(c, r); }};
+}
+
+Table operator*(const Table& a, const Table& b) {
+  Table c = zeros(a.rows(), b.columns);
+  for (int64_t at = 0; at < std::ssize(a.values); ++at) {
+    const int64_t row = at / a.columns, k = at % a.columns;
+    for (int64_t column = 0; column < b.columns; ++column) c(row, column) += a(row, k) * b(k, column);
+  }
+  return c;
+}
+
+Table column_sums(const Table& a) {
+  return Table(1, a.rows(), [](int64_t, int64_t) { return 1; }) * a;
+}
+
+Table row_dots(const Table& a, const Table& b) {
+  Table dots = zeros(a.rows(), 1);
+  for (int64_t at = 0; at < std::ssize(a.values); ++at) dots(at / a.columns, 0) += a.values[at] * b.values[at];
+  return dots;
+}
+
+Table softmax(Table scores) {
+  for (auto row = scores.values.begin(); row != scores.values.end(); row += scores.columns) {
+    const double best = *std::max_element(row, row + scores.columns);
+    double sum = 0;
+    std::for_each_n(row, scores.columns, [&](double& score) { sum += score = std::exp(score - best); });
+    std::for_each_n(row, scores.columns, [&](double& score) { score /= sum; });
+  }
+  return scores;
+}
+
+struct Plain {
+  PlainMemory& memory;
+  std::map<int64_t, std::vector<float>>& packed;
+  int64_t repeat;
+
+  Table get(const Tensor& t) const {
+    return {t.rows, t.columns, [&](int64_t r, int64_t c) { return memory.get(t, r, c); }};
+  }
+  void set(const Tensor& t, const Cell& cell) const {
+    for (int64_t at = 0; at < t.size(); ++at)
+      memory.set(t, at / t.columns, at % t.columns, cell(at / t.columns, at % t.columns));
+  }
+  void add(const Tensor& t, const Cell& cell) const {
+    set(t, [&](int64_t r, int64_t c) { return memory.get(t, r, c) + cell(r, c); });
+  }
+  int64_t token(const op::Windows& windows, int64_t number, int64_t ahead = 0) const {
+    return std::lround(memory.get(windows.at(repeat), number / windows.seq_len(), number % windows.seq_len() + ahead));
+  }
+  int64_t position(const Tensor& t) const { return std::lround(memory.get(t, 0, 0)); }
+
+  // Saves the margins and returns the spikes.
+  Table fire(const op::Neurons& neurons, Table values) const {
+    const auto run = [&](auto neuron, int64_t first, int64_t c) {
+      for (int64_t r = first; r < first + neurons.time_steps; ++r) {
+        values(r, c) = neuron.step(neurons.gain * static_cast<float>(values(r, c)));
+      }
+    };
+    for (int64_t first = 0; first < values.rows(); first += neurons.time_steps) {
+      for (int64_t c = 0; c < values.columns; ++c) {
+        if (neurons.type == NeuronType::lif) run(Neuron<NeuronType::lif>(), first, c);
+        if (neurons.type == NeuronType::evo_lif) run(Neuron<NeuronType::evo_lif>(), first, c);
+        if (neurons.type == NeuronType::izhikevich) run(Neuron<NeuronType::izhikevich>(), first, c);
+      }
+    }
+    set(neurons.margins, [&](int64_t r, int64_t c) {
+      return neurons.margins.type == DType::i8 ? narrow_margin(static_cast<float>(values(r, c))) : values(r, c);
+    });
+    return {values.rows(), values.columns, [&](int64_t r, int64_t c) { return values(r, c) >= 0; }};
+  }
+
+  Table fire_backward(const op::Neurons& neurons, Table gradient) const {
+    for (int64_t c = 0; c < gradient.columns; ++c) {
+      float later = 0;
+      for (int64_t r = gradient.rows() - 1; r >= 0; --r) {
+        const float stored = memory.get(neurons.margins, r, c);
+        later = current_gradient(static_cast<float>(gradient(r, c)),
+                                 neurons.margins.type == DType::i8 ? widen_margin(stored) : stored,
+                                 (r + 1) % neurons.time_steps == 0 ? 0 : later, leak_of(neurons.type));
+        gradient(r, c) = later * neurons.gain;
+      }
+    }
+    return gradient;
+  }
+
+  Table normalize(const Table& x, const op::Norm& norm) const {
+    const Table squares = row_dots(x, x);
+    const auto inverse = [&](int64_t r, int64_t) {
+      return 1 / std::sqrt(squares(r, 0) / static_cast<double>(x.columns) + kNormEpsilon);
+    };
+    Table values(x.rows(), x.columns, [&](int64_t r, int64_t c) { return x(r, c) * inverse(r, 0); });
+    set(norm.inverse_rms, inverse);
+    set(norm.values, values);
+    return values;
+  }
+
+  Table normalize_backward(const Table& gradient, const op::Norm& norm) const {
+    const Table values = get(norm.values), along = row_dots(gradient, values);
+    return {values.rows(), values.columns, [&](int64_t r, int64_t c) {
+              const double across = gradient(r, c) - values(r, c) * along(r, 0) / static_cast<double>(values.columns);
+              return across * memory.get(norm.inverse_rms, r, 0);
+            }};
+  }
+
+  Table affine(const Table& input, const Table& weights, const Tensor& bias) const {
+    const Table product = input * weights;
+    return {product.rows(), product.columns,
+            [&](int64_t r, int64_t c) { return product(r, c) + memory.get(bias, 0, c); }};
+  }
+
+  Table linear(const Tensor& input, const op::Matrix& matrix) const {
+    if (!matrix.packed) return affine(get(input), get(matrix.operand), matrix.bias);
+    memory.expect_claimed(matrix.packed);
+    const std::vector<float>& weights = packed.at(matrix.packed.offset);
+    const int64_t outputs = matrix.bias.columns;
+    return affine(get(input), {input.columns, outputs, [&](int64_t r, int64_t c) { return weights[r * outputs + c]; }},
+                  matrix.bias);
+  }
+
+  // Calls body(q, k, v, the softmax's weights, the row of a position, the head's first column) for each head.
+  void for_heads(const Tensor& qkv, const op::Heads& heads, int64_t length, const auto& body) const {
+    const int64_t d = qkv.columns / 3, size = d / heads.count, steps = heads.time_steps;
+    for (int64_t task = 0; task < qkv.rows / heads.seq_len * heads.count; ++task) {
+      const int64_t head = task % heads.count, t = task / heads.count % steps, window = task / heads.count / steps;
+      const auto row = [&](int64_t at) { return (window * heads.seq_len + at) * steps + t; };
+      const auto part = [&](int64_t which) {
+        return Table(length, size,
+                     [&](int64_t r, int64_t c) { return memory.get(qkv, row(r), which * d + head * size + c); });
+      };
+      const Table shared = part(0) * transposed(part(1));
+      const Table weights = softmax({length, length, [&](int64_t i, int64_t j) {
+                                       const double decay = head_slope(head, heads.count) * static_cast<double>(i - j);
+                                       return j > i ? -HUGE_VAL : score_scale(size) * shared(i, j) - decay;
+                                     }});
+      body(part(0), part(1), part(2), weights, row, head * size);
+    }
+  }
+
+  void operator()(const op::Embed& op) const {
+    set(op.x, [&](int64_t r, int64_t c) { return memory.get(op.table, token(op.windows, r / op.time_steps), c); });
+  }
+
+  void operator()(const op::Encode& op) const {
+    const Table fired = fire(op.neurons, normalize(get(op.x), op.norm));
+    const int64_t steps = op.neurons.time_steps;
+    set(op.neurons.spikes, [&](int64_t r, int64_t c) -> double {
+      if (c >= op.x.columns / 2) return fired(r, c);
+      if (op.carry) return memory.get(op.carry, r, c);
+      return r / steps % op.seq_len == 0 ? 0 : fired(r - steps, c);
+    });
+    set(op.carry, fired);
+  }
+
+  void operator()(const op::Linear& op) const {
+    op.accumulate ? add(op.output, linear(op.input, op.matrix)) : set(op.output, linear(op.input, op.matrix));
+  }
+  void operator()(const op::LinearFire& op) const {
+    set(op.neurons.spikes, fire(op.neurons, linear(op.input, op.matrix)));
+  }
+  void operator()(const op::Fire& op) const { set(op.neurons.spikes, fire(op.neurons, get(op.current))); }
+  void operator()(const op::Append& op) const {
+    set(op.cache.slice(position(op.position) * op.rows.rows, op.rows.rows), get(op.rows));
+  }
+
+  void operator()(const op::Attention& op) const {
+    const int64_t first = op.position ? position(op.position) : 0, end = op.position ? first + 1 : op.heads.seq_len;
+    memory.claim(op.saved);
+    for_heads(op.qkv, op.heads, end, [&](auto&&, auto&&, auto&& v, auto&& weights, auto&& row, int64_t column) {
+      const Table read = weights * v;
+      for (int64_t at = first * v.columns; at < end * v.columns; ++at) {
+        memory.set(op.read, row(at / v.columns - first), column + at % v.columns, read.values[at]);
+      }
+    });
+  }
+
+  void operator()(const op::Trace& op) const {
+    Table values = get(op.values);
+    for (int64_t at = 0; at < op.values.size(); ++at) {
+      const int64_t step = at / values.columns, c = at % values.columns;
+      const int64_t r = op.reverse ? values.rows() - 1 - step : step;
+      const double previous = op.carry ? memory.get(op.carry, r, c)
+                              : step / op.time_steps % op.seq_len == 0
+                                  ? 0
+                                  : values(op.reverse ? r + op.time_steps : r - op.time_steps, c);
+      const double keep = trace_keep(c);
+      values(r, c) = keep * previous + std::sqrt(1 - keep * keep) * values(r, c);
+    }
+    set(op.values, values);
+    set(op.carry, values);
+  }
+
+  void operator()(const op::Readout& op) const {
+    const int64_t steps = op.x.rows / op.hidden.rows;
+    const Table values = normalize({op.hidden.rows, op.x.columns,
+                                    [&](int64_t r, int64_t c) {
+                                      double sum = 0;
+                                      for (int64_t t = 0; t < steps; ++t) sum += memory.get(op.x, r * steps + t, c);
+                                      return sum / static_cast<double>(steps) +
+                                             memory.get(op.mix, 0, 0) * memory.get(op.table, token(op.windows, r), c);
+                                    }},
+                                   op.norm);
+    set(op.hidden, [&](int64_t r, int64_t c) { return values(r, c) * memory.get(op.gain, 0, c); });
+  }
+
+  void operator()(const op::Logits& op) const {
+    set(op.logits, affine(get(op.hidden), transposed(get(op.weights)), op.bias));
+  }
+
+  void operator()(const op::Loss& op) const {
+    Table gradient = softmax(affine(get(op.hidden), transposed(get(op.weights)), op.bias));
+    double loss = 0;
+    for (int64_t r = 0; r < gradient.rows(); ++r) loss -= std::log(gradient(r, token(op.windows, r, 1))--);
+    memory.add(op.loss, 0, 0, loss * op.scale);
+    for (double& value : gradient.values) value *= op.scale;
+    add(op.weight_gradient, transposed(gradient) * get(op.hidden));
+    add(op.bias_gradient, column_sums(gradient));
+    set(op.hidden_gradient, gradient * get(op.weights));
+  }
+
+  void operator()(const op::CountSpikes& op) const {
+    for (const double count : column_sums(get(op.spikes)).values) memory.add(op.count, 0, 0, count);
+  }
+
+  void operator()(const op::ReadoutBackward& op) const {
+    const Table given = get(op.hidden_gradient), values = get(op.norm.values);
+    const int64_t tokens = given.rows(), d = given.columns, steps = op.stream.gradient.rows / tokens;
+    add(op.gain_gradient, column_sums({tokens, d, [&](int64_t r, int64_t c) { return given(r, c) * values(r, c); }}));
+    const Table gradient = normalize_backward(
+        {tokens, d, [&](int64_t r, int64_t c) { return given(r, c) * memory.get(op.gain, 0, c); }}, op.norm);
+    set(op.hidden_gradient, gradient);
+    set(op.stream.gradient, [&](int64_t r, int64_t c) { return gradient(r / steps, c) / static_cast<double>(steps); });
+    set(op.stream.operand, get(op.stream.gradient));
+  }
+
+  void operator()(const op::WeightGradient& op) const {
+    add(op.weight_gradient, transposed(get(op.input)) * get(op.output_gradient));
+    add(op.bias_gradient, column_sums(get(op.output_gradient)));
+  }
+
+  void operator()(const op::InputGradient& op) const {
+    const Table gradient = get(op.output_gradient) * transposed(get(op.weights));
+    set(op.input_gradient, op.neurons.margins ? fire_backward(op.neurons, gradient) : gradient);
+  }
+
+  void operator()(const op::FireBackward& op) const { set(op.gradient, fire_backward(op.neurons, get(op.gradient))); }
+
+  void operator()(const op::AttentionBackward& op) const {
+    const int64_t length = op.heads.seq_len;
+    memory.expect_claimed(op.saved);
+    for_heads(op.qkv, op.heads, length, [&](auto&& q, auto&& k, auto&& v, auto&& weights, auto&& row, int64_t column) {
+      const Table d_read(length, v.columns,
+                         [&](int64_t r, int64_t c) { return memory.get(op.read_gradient, row(r), column + c); });
+      const Table d_weights = d_read * transposed(v), mean = row_dots(d_weights, weights);
+      const Table d_scores(length, length, [&](int64_t i, int64_t j) {
+        return score_scale(v.columns) * weights(i, j) * (d_weights(i, j) - mean(i, 0));
+      });
+      for (const Table& part : {d_scores * k, transposed(d_scores) * q, transposed(weights) * d_read}) {
+        for (int64_t at = 0; at < length * v.columns; ++at) {
+          memory.set(op.qkv_gradient, row(at / v.columns), column + at % v.columns, part.values[at]);
+        }
+        column += op.read_gradient.columns;
+      }
+    });
+  }
+
+  void operator()(const op::EncodeBackward& op) const {
+    const Table given = get(op.spike_gradient);
+    const int64_t steps = op.neurons.time_steps;
+    const Table shifted(given.rows(), given.columns, [&](int64_t r, int64_t c) {
+      return c >= given.columns / 2 ? given(r, c) : (r / steps + 1) % op.seq_len == 0 ? 0 : given(r + steps, c);
+    });
+    add(op.stream.gradient, normalize_backward(fire_backward(op.neurons, shifted), op.norm));
+    set(op.stream.operand, get(op.stream.gradient));
+  }
+
+  void operator()(const op::EmbedBackward& op) const {
+    const Table from_readout = get(op.readout_gradient);
+    const int64_t steps = op.x_gradient.rows / from_readout.rows();
+    double mix_gradient = 0;
+    for (int64_t at = 0; at < op.readout_gradient.size(); ++at) {
+      const int64_t r = at / from_readout.columns, c = at % from_readout.columns, id = token(op.windows, r);
+      double sum = memory.get(op.mix, 0, 0) * from_readout(r, c);
+      for (int64_t t = 0; t < steps; ++t) sum += memory.get(op.x_gradient, r * steps + t, c);
+      memory.add(op.table_gradient, id, c, sum);
+      mix_gradient += from_readout(r, c) * memory.get(op.table, id, c);
+    }
+    memory.add(op.mix_gradient, 0, 0, mix_gradient);
+  }
+
+  void operator()(const op::Ready&) const {}
+  void operator()(const op::Clear& op) const { set(op.tensor, zeros(op.tensor.rows, op.tensor.columns)); }
+  void operator()(const op::Narrow& op) const { set(op.to, get(op.from)); }
+
+  void operator()(const op::Expand& op) const {
+    const Table index = get(op.index), values = get(op.values);
+    (*this)(op::Clear{op.dense});
+    for (int64_t at = 0; at < op.index.size(); ++at) {
+      memory.set(op.dense, std::lround(index.values[at]), at / index.columns, values.values[at]);
+    }
+  }
+
+  void operator()(const op::Gather& op) const {
+    add(op.values,
+        [&](int64_t o, int64_t j) { return memory.get(op.dense, std::lround(memory.get(op.index, o, j)), o); });
+  }
+
+  void operator()(const op::Pack& op) const {
+    const Table weights = get(op.weights);
+    packed[op.packed.offset].assign(weights.values.begin(), weights.values.end());
+    memory.claim(op.packed);
+  }
+
+  StepControl control(const Tensor& place) const {
+    StepControl value;
+    std::memcpy(&value, &memory.bytes[place.offset], sizeof value);
+    return value;
+  }
+
+  void operator()(const op::GradientNorm& op) const {
+    StepControl judged = control(op.control);
+    const Table gradient = get(op.gradient);
+    judge_step(judged, memory.get(op.loss, 0, 0), static_cast<float>(std::sqrt(row_dots(gradient, gradient)(0, 0))),
+               op.clip);
+    const auto field = [&](size_t offset, DType type, double value) {
+      memory.set({op.control.offset + static_cast<int64_t>(offset), 1, 1, type}, 0, 0, value);
+    };
+    field(offsetof(StepControl, loss), DType::f32, judged.loss);
+    field(offsetof(StepControl, gradient_norm), DType::f32, judged.gradient_norm);
+    field(offsetof(StepControl, clip_factor), DType::f32, judged.clip_factor);
+    field(offsetof(StepControl, applied), DType::i32, judged.applied);
+    memory.set(op.loss, 0, 0, 0);
+  }
+
+  void operator()(const op::AdamW& op) const {
+    for (int64_t c = 0; c < op.weights.columns; ++c) {
+      float weight = memory.get(op.weights, 0, c), first = memory.get(op.first_moment, 0, c);
+      float second = memory.get(op.second_moment, 0, c);
+      adamw(weight, first, second, memory.get(op.gradient, 0, c), op.weight_decay, control(op.control));
+      memory.set(op.weights, 0, c, weight);
+      memory.set(op.first_moment, 0, c, first);
+      memory.set(op.second_moment, 0, c, second);
+    }
+    (*this)(op::Clear{op.gradient});
+    set(op.narrow, get(op.weights));
+  }
+};
+
+}  // namespace
+
+void PlainBackend::run(const Instruction& instruction, int64_t repeat) {
+  // Scratch may be written at any time during the operation.
+  memory.claim(instruction.scratch);
+  std::visit(Plain{memory, packed, repeat}, instruction.op);
+  memory.claim(instruction.scratch);
+}
+
+}  // namespace spikefit

@@ -1,0 +1,2 @@
+add_executable(oracle_probe probe.cpp)
+target_link_libraries(oracle_probe PRIVATE spikefit_model spikefit_request)

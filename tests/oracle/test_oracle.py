@@ -1,0 +1,195 @@
+"""The engine against the PyTorch reference, on the same weights and batch. DEVICE=cuda tests that back end."""
+
+import dataclasses
+import functools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import BUILD
+
+import model as reference
+
+DEVICE = os.environ.get("DEVICE", "cpu")
+FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+# What oneDNN is capped to, the flags that it needs, and the vector target that must then be chosen.
+ISAS = [
+    (isa, target)
+    for isa, needs, target in [
+        ("SSE41", set(), "SSE2"),
+        ("AVX2", {"avx2"}, "AVX2"),
+        ("AVX512_CORE", {"avx512bw"}, "AVX3"),
+        ("ALL", {"avx512_bf16", "avx512_vbmi2"}, "AVX3_ZEN4"),
+    ]
+    if needs <= FLAGS
+][0 if DEVICE == "cpu" else -1 :]
+TOLERANCES = {"fp32": (0.001, 0.999), "mixed": (0.01, 0.98)}
+ODD = {"d_model": 75, "n_heads": 3, "num_blocks": 2, "time_steps": 3, "batch_size": 7, "seq_len": 45, "vocab_size": 301}
+SPARSE = {"architecture": "sparse_event_memory", "connectivity": 0.3}
+
+
+@functools.cache
+def expected(items):
+    """A model whose every tensor matters, its batch, and its loss and gradients."""
+    shape = dict(items)
+    torch.manual_seed(0)
+    names = {field.name for field in dataclasses.fields(reference.Config)}
+    model = reference.SpikingEvoTextLM(reference.Config(**{name: shape[name] for name in names & shape.keys()}))
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.dim() == 1:
+                parameter += 0.05 * torch.randn_like(parameter)
+    # Zipf's law, as in text. The gradient of uniform tokens is only noise: the reference's own under bf16 autocast
+    # has a cosine of 0.89 with it.
+    frequency = 1 / (1 + torch.randperm(shape["vocab_size"])) ** 1.3
+    windows = torch.multinomial(frequency.expand(shape["batch_size"], -1), shape["seq_len"] + 1, replacement=True)
+    loss = model.loss(windows)
+    loss.backward()
+    return model, windows, loss.item()
+
+
+class Probe:
+    def __init__(self, folder, shape, isa="ALL", threads=2, windows=None, **request):
+        self.folder = folder
+        self.model, self.windows, self.loss = expected(tuple(shape.items()))
+        for name, tensor in self.model.state_dict().items():
+            tensor.numpy().tofile(folder / name)
+        (self.windows if windows is None else windows).int().numpy().tofile(folder / "windows")
+        request |= shape | {"device": DEVICE}
+        vocab_size = request.pop("vocab_size")
+        command = [BUILD / "bin" / "oracle_probe", json.dumps(request), str(vocab_size), str(threads), folder]
+        self.figures = json.loads(subprocess.check_output(command, env=os.environ | {"ONEDNN_MAX_CPU_ISA": isa}))
+
+    def read(self, name, dtype=np.float32):
+        return torch.from_numpy(np.fromfile(self.folder / name, dtype))
+
+    def tensors(self, suffix):
+        return {name: self.read(f"{name}.{suffix}").view_as(like) for name, like in self.model.named_parameters()}
+
+    def logits(self):
+        return self.read("logits").view(self.windows.shape[1] - 1, -1)
+
+    def check(self, precision):
+        loss_within, least_cosine = TOLERANCES[precision]
+        step = self.figures["steps"][0]
+        for loss in (step["loss"], self.figures["validation_loss"], self.figures["evaluation_loss"]):
+            assert loss == pytest.approx(self.loss, abs=loss_within)
+        ours = self.tensors("gradient1")
+        theirs = {name: parameter.grad for name, parameter in self.model.named_parameters()}
+        assert cosine(joined(ours), joined(theirs)) >= least_cosine
+        assert step["gradient_norm"] == pytest.approx(joined(theirs).norm().item(), rel=1 - least_cosine + 0.002)
+        if precision == "fp32":
+            assert {name: value for name in ours if (value := cosine(ours[name], theirs[name])) < 0.99} == {}
+            assert {name: tensor.norm().item() for name, tensor in ours.items()} == pytest.approx(
+                {name: tensor.norm().item() for name, tensor in theirs.items()}, rel=0.05
+            )
+        assert self.figures["parameters"] == len(joined(theirs))
+
+
+def joined(tensors):
+    return torch.cat([tensor.flatten() for tensor in tensors.values()]).double()
+
+
+def cosine(a, b):
+    return F.cosine_similarity(a.flatten().double(), b.flatten().double(), dim=0, eps=1e-30).item()
+
+
+@pytest.mark.parametrize(("isa", "target"), ISAS)
+@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("neuron_type", reference.DYNAMICS)
+@pytest.mark.parametrize("architecture", [{}, SPARSE], ids=["dense", "sparse"])
+def test_loss_and_gradients(tmp_path, architecture, neuron_type, precision, isa, target):
+    probe = Probe(tmp_path, ODD | architecture | {"neuron_type": neuron_type}, isa, precision=precision)
+    assert probe.figures["target"] == target
+    probe.check(precision)
+
+
+SHAPES = {
+    "small": {"d_model": 128, "n_heads": 4, "num_blocks": 4, "time_steps": 4, "batch_size": 12, "seq_len": 64},
+    "least": {"d_model": 8, "n_heads": 8, "num_blocks": 1, "time_steps": 1, "batch_size": 40, "seq_len": 2},
+    "long": {"d_model": 40, "n_heads": 4, "num_blocks": 1, "time_steps": 2, "batch_size": 1, "seq_len": 700},
+    "wide": {"d_model": 530, "n_heads": 5, "num_blocks": 1, "time_steps": 2, "batch_size": 3, "seq_len": 33},
+    "slow": {"d_model": 33, "n_heads": 1, "num_blocks": 1, "time_steps": 64, "batch_size": 3, "seq_len": 17},
+    "words": {"d_model": 31, "n_heads": 1, "vocab_size": 5003},
+}
+
+
+@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_other_shapes(tmp_path, shape, precision):
+    Probe(tmp_path, ODD | SHAPES[shape], threads=3, precision=precision).check(precision)
+
+
+@pytest.mark.parametrize("micro_batch_size", [1, 3])
+def test_micro_batches_give_the_same_gradient(tmp_path, micro_batch_size):
+    Probe(tmp_path, ODD, threads=1, precision="fp32", micro_batch_size=micro_batch_size).check("fp32")
+
+
+@pytest.mark.parametrize("grad_clip", [0.05, 0])
+@pytest.mark.parametrize("architecture", [{}, SPARSE], ids=["dense", "sparse"])
+def test_clipping_and_adamw(tmp_path, architecture, grad_clip):
+    probe = Probe(tmp_path, ODD | architecture, learning_rate=0.01, weight_decay=0.3, grad_clip=grad_clip)
+    weights = {name: parameter.detach().clone() for name, parameter in probe.model.named_parameters()}
+    groups = [{"params": [w], "weight_decay": 0.3 * (w.dim() > 1)} for w in weights.values()]
+    optimizer = torch.optim.AdamW(groups, lr=0.01, betas=(0.9, 0.99))
+    for step in (1, 2):
+        for name, gradient in probe.tensors(f"gradient{step}").items():
+            weights[name].grad = gradient
+        assert torch.nn.utils.clip_grad_norm_(weights.values(), grad_clip or np.inf) > 0.05
+        optimizer.step()
+    torch.testing.assert_close(probe.tensors("updated"), weights, rtol=1e-5, atol=1e-6)
+    assert probe.figures["steps"][1]["loss"] < probe.figures["steps"][0]["loss"] - 0.1
+
+
+@pytest.mark.parametrize("architecture", [{}, SPARSE, SHAPES["long"]], ids=["dense", "sparse", "long"])
+def test_cached_generation_gives_the_logits_of_a_whole_pass(tmp_path, architecture):
+    probe = Probe(tmp_path, ODD | architecture, precision="fp32")
+    torch.testing.assert_close(probe.logits(), probe.model(probe.windows[:1, :-1])[0].detach(), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("architecture", [{}, SPARSE], ids=["dense", "sparse"])
+def test_no_output_depends_on_a_later_token(tmp_path, architecture, precision):
+    """Generation cannot see later tokens, so a whole pass that has its losses has not seen them either."""
+    probe = Probe(tmp_path, ODD | architecture | {"batch_size": 1}, precision=precision)
+    loss = F.cross_entropy(probe.logits().double(), probe.windows[0, 1:]).item()
+    assert probe.figures["steps"][0]["loss"] == pytest.approx(loss, abs=2e-6)
+
+
+@pytest.mark.parametrize("architecture", [{}, SPARSE], ids=["dense", "sparse"])
+def test_firing_rates_and_synaptic_operations(tmp_path, architecture):
+    probe = Probe(tmp_path, ODD | architecture, precision="fp32")
+    rates, operations = [], []
+
+    def count(layer, inputs):
+        rates.append(inputs[0].mean().item())
+        operations.append(rates[-1] * ODD["time_steps"] * layer.weight.numel())
+
+    hooks = [layer.register_forward_pre_hook(count) for block in probe.model.blocks for layer in block.children()]
+    probe.model(probe.windows[:, :-1])
+    for hook in hooks:
+        hook.remove()
+    step = probe.figures["steps"][0]
+    # No matrix reads q, k and v.
+    read = [rate for number, rate in enumerate(step["firing_rates"]) if architecture or number % 5 != 1]
+    assert read == pytest.approx(rates, abs=1e-3)
+    assert step["synaptic_operations"] == pytest.approx(sum(operations), rel=2e-3)
+
+
+@pytest.mark.parametrize("architecture", [{}, SPARSE], ids=["dense", "sparse"])
+def test_initial_weights_have_the_references_distribution(tmp_path, architecture):
+    probe = Probe(tmp_path, ODD | architecture)
+    fresh = reference.SpikingEvoTextLM(probe.model.config).state_dict()
+    for name, theirs in fresh.items():
+        ours = probe.read(f"{name}.initial", theirs.numpy().dtype).view_as(theirs)
+        if theirs.dim() == 1:
+            assert torch.equal(ours, theirs), name
+        else:
+            spread = theirs.float().std().item()
+            assert ours.float().std().item() == pytest.approx(spread, rel=0.05), name
+            assert ours.float().mean().item() == pytest.approx(theirs.float().mean().item(), abs=0.1 * spread), name
