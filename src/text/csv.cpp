@@ -11,6 +11,7 @@ namespace spikefit::text {
 namespace {
 
 constexpr size_t kLinesSearched = 20;
+constexpr size_t kMaxColumns = 16384;
 constexpr size_t kMaxHeaderBytes = size_t{256} << 10;
 
 using Cells = std::vector<std::string>;
@@ -70,11 +71,16 @@ class Reader {
 
     const std::optional<Header> named = find_named_header();
     header_ = named ? *named : first_line_as_header();
+    if (header_.names.size() > kMaxColumns) {
+      fail(ErrorKind::too_large, "{} is over the limit of {} columns.", source_.label, with_commas(kMaxColumns));
+    }
     stream_.drop(header_.line.end() - stream_.text().begin());
     const int column = choose_column();
+    const bool spaced = header_.names[column].starts_with(' ') && !header_.names[0].starts_with(' ');
     size_t taken = 0;
     do {
-      taken = parse(column, [&](int, std::string_view value) { writer.add_document(value); });
+      taken =
+          parse(column, [&](int, std::string_view value) { writer.add_document(spaced ? unspaced(value) : value); });
       stream_.drop(taken);
     } while (taken > 0 || more());
     if (!trimmed(stream_.text()).empty()) {
@@ -89,6 +95,12 @@ class Reader {
     if (std::exchange(ended_, true)) return false;
     stream_.end_line();
     return true;
+  }
+
+  // As in "id, text": the space belongs to the delimiter.
+  std::string_view unspaced(std::string_view value) const {
+    if (value.starts_with(" \"")) source_.refuse("has spaces between its delimiters and quotes. Remove them.");
+    return value.substr(value.starts_with(' ') ? 1 : 0);
   }
 
   // The first line that names the wanted field, below any titles: lines that fill at most one cell.
@@ -118,15 +130,20 @@ class Reader {
     if (best.names.empty()) refuse_header("its first line has an open quote");
     if (!options_.text_field.empty()) return best;
 
-    for (const char delimiter : delimiters_) {
-      if (lines_.size() < 3 || best.names.size() > 1) break;
-      const size_t cells = split(lines_[1], delimiter).size();
-      if (cells > 1 && cells == split(lines_[2], delimiter).size()) refuse_header("its first line seems to be a title");
-    }
+    if (starts_with_title(best)) refuse_header("its first line seems to be a title");
     if (std::ranges::any_of(best.names, [](const auto& name) { return is_number(name) || is_sentence(name); })) {
       refuse_header(fmt::format("its first line, '{}', seems to be a title or data", printable(lines_[0], 100)));
     }
     return best;
+  }
+
+  // One cell, above two lines that some delimiter splits alike.
+  bool starts_with_title(const Header& first) const {
+    if (lines_.size() < 3 || filled(first.names) > 1 || first.names[0].empty()) return false;
+    return std::ranges::any_of(delimiters_, [&](char delimiter) {
+      const Cells second = split(lines_[1], delimiter);
+      return filled(second) > 1 && second.size() == split(lines_[2], delimiter).size();
+    });
   }
 
   // The rows that are read so far tell which columns hold text.
@@ -144,7 +161,8 @@ class Reader {
     const auto ragged = [&](std::string_view row, int cells) {
       if (trimmed(row).find_first_not_of(header_.delimiter) == std::string_view::npos) return;
       source_.refuse(
-          fmt::format("has {} cells at line {}, and {} in its header. Check the quotes, remove any title "
+          fmt::format("has a row at line {1} whose number of cells is {0}, not its header's {2}. Check the quotes, "
+                      "remove any title "
                       "or note, or name the separator with --delimiter.",
                       cells, stream_.line_at(row.data() - text.data()), header_.names.size()));
     };

@@ -130,7 +130,7 @@ void HubModel::keep(const std::string& name, const std::string& content) const t
   // Moving `main` would hide the weights that another client has cached.
   make_folder(cache_ / "refs");
   if (!fs::exists(cache_ / "refs" / "main")) write_file(cache_ / "refs" / "main", commit_);
-} catch (const Error&) {  // NOLINT(bugprone-empty-catch): a shared cache may be read-only, and spikefit keeps a copy.
+} catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): a shared cache may be read-only.
 }
 
 }  // namespace spikefit::text

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "base/spelling.h"
 #include "text/utf8.h"
 
 namespace spikefit::text {
 namespace {
+
+constexpr int64_t kMaxParquetRows = 1'000'000'000;
 
 std::string_view wanted_name(const ReadOptions& options) {
   return options.text_field.empty() ? std::string_view("text") : options.text_field;
@@ -57,7 +60,10 @@ void read_parquet(const Source& source, const ReadOptions& options, DatasetWrite
   module_table<TablesModule>().read_parquet(
       source, [&](const std::vector<Column>& columns) { return choose_field(columns, options, source); },
       [&](std::string_view value) {
-        ++row;
+        // A few bytes can stand for billions of nulls.
+        if (++row > kMaxParquetRows) {
+          fail(ErrorKind::too_large, "{} is over the limit of {} rows.", source.label, with_commas(kMaxParquetRows));
+        }
         if (valid_prefix(value) < value.size()) source.refuse(fmt::format("is not valid UTF-8 at row {}.", row));
         writer.add_document(value);
       });

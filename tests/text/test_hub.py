@@ -1,0 +1,109 @@
+"""Fetching, against a stand-in hub on this machine."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from huggingface_hub import try_to_load_from_cache
+
+COMMIT = "1" * 40
+TOKENIZER = {"version": "1.0", "model": {"type": "WordLevel", "vocab": {"?": 0, "a": 1, "E": 2}, "unk_token": "?"}}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub = self.server
+        hub.tokens.add(self.headers["Authorization"])
+        if hub.stalled:
+            hub.done.wait()
+            return
+        content = hub.files.get(self.path.rsplit("/", 1)[1])
+        self.send_response(302 if hub.moved_to else hub.status or (200 if content else 404))
+        self.send_header("Location", f"{hub.moved_to}{self.path}")
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("Content-Length", len(content or "") + hub.missing_bytes)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write((content or "").encode())
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def start_hub():
+    hubs = []
+
+    def start():
+        hub = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        hub.files = {"tokenizer.json": json.dumps(TOKENIZER), "special_tokens_map.json": '{"eos_token": "E"}'}
+        hub.tokens, hub.status, hub.moved_to, hub.missing_bytes, hub.stalled = set(), None, None, 0, False
+        hub.done, hub.url = threading.Event(), f"http://127.0.0.1:{hub.server_port}"
+        threading.Thread(target=hub.serve_forever, args=(0.01,)).start()
+        hubs.append(hub)
+        return hub
+
+    yield start
+    for hub in hubs:
+        hub.done.set()
+        hub.shutdown()
+        hub.server_close()
+
+
+@pytest.fixture
+def hub(tool, start_hub):
+    hub = start_hub()
+    tool.env.update(HF_ENDPOINT=hub.url + "/", HF_HOME=str(tool.folder / "hf"), no_proxy="127.0.0.1")
+    return hub
+
+
+def test_a_fetch_fills_the_standard_cache_and_then_needs_no_hub(tool, hub):
+    info = tool("fetch", name="lab/model")
+    assert (info["vocab_size"], info["source"], tool("vocab_size", name="lab/model")) == (3, "hub", 3)
+    assert try_to_load_from_cache("lab/model", "tokenizer.json", cache_dir=tool.folder / "hf/hub")
+    hub.status = 500
+    assert tool("fetch", name="lab/model") == info
+    tool.home = tool.folder / "another home"
+    assert tool("fetch", name="lab/model") == info
+    path = tool.write("a.txt", "a")
+    assert tool("tokens", path, path, tokenizer="lab/model")["ids"] == [1, 2, 1]
+
+
+def test_the_access_token_goes_to_the_hub_alone(tool, hub, start_hub):
+    storage = start_hub()
+    hub.moved_to = storage.url
+    tool.write("hf/token", "saved\n")
+    tool("fetch", name="one")
+    tool.env["HF_TOKEN"] = "given"
+    tool("fetch", name="two")
+    assert (hub.tokens, storage.tokens) == ({"Bearer saved", "Bearer given"}, {None})
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "words"),
+    [
+        ({"files": {}}, "invalid_request", "has no tokenizer.json"),
+        ({"status": 401}, "invalid_request", "HF_TOKEN"),
+        ({"status": 503}, "unavailable", "HTTP 503"),
+        ({"missing_bytes": 9}, "unavailable", "9 bytes"),
+        ({"files": {"tokenizer.json": "<html>Sign in</html>"}}, "unavailable", "is not JSON"),
+        ({"stalled": True}, "unavailable", "slow"),
+    ],
+)
+def test_a_failed_fetch_says_why_and_stores_nothing(tool, hub, change, kind, words):
+    vars(hub).update(change)
+    if hub.stalled:
+        tool.env["HF_HUB_ETAG_TIMEOUT"] = "1"
+    message = tool.refusal("fetch", name="lab/model", kind=kind)
+    assert "'lab/model'" in message and words in message
+    assert tool.stored_files() == [] and not (tool.folder / "hf").exists()
+
+
+def test_offline_mode_asks_nothing(tool, hub):
+    tool.env["HF_HUB_OFFLINE"] = "1"
+    assert "HF_HUB_OFFLINE" in tool.refusal("fetch", name="openai-community/gpt2", kind="unavailable")
+    assert hub.tokens == set()
