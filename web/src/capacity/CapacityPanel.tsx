@@ -16,7 +16,7 @@ export function CapacityPanel({ capacity, gpuFound, onRemedy }: RemedyProps & { 
     <section class="capacity" role="status" aria-label={t().capacity} aria-atomic="false" aria-busy={isStale}>
       <div class="device">
         <Icon name="chip" />
-        <h2>{report ? deviceName(report) : t().capacity}</h2>
+        <h2>{!report ? t().capacity : report.device === "cpu" ? t().cpu : deviceName(report)}</h2>
         {!gpuFound && <span class="badge warn">{t().noGpu}</span>}
         {isStale && <span class="spinner" />}
       </div>

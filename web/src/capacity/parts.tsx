@@ -7,13 +7,13 @@ import type { Capacity } from "./useCapacity.ts";
 
 export function deviceName({ device, gpu_name, gpu_index }: Report): string {
   if (gpu_name) return gpu_index === null ? gpu_name : `${gpu_name} · GPU ${gpu_index}`;
-  return device === "cpu" ? t().cpu : "CUDA";
+  return device.toUpperCase();
 }
 
 function verdictOf({ report, error }: Capacity): [tone: string, icon: IconName, title: string, detail: string] {
   if (error?.status === 422) {
     const marked = Object.keys(error.fields).join(", ");
-    return ["bad", "alert", t().invalid, marked ? t().mend(marked) : translate(error.message)];
+    return ["bad", "exclamation", t().invalid, marked ? t().mend(marked) : translate(error.message)];
   }
   if (error) return ["warn", "question", t().couldNotCheck, translate(error.message)];
   if (!report) return ["idle", "chip", t().checking, ""];

@@ -97,6 +97,8 @@ export function TrainPage({ config }: { config: Config }) {
     );
   };
   const reason = obstacle(capacity);
+  // Memory has been freed since the launch was refused.
+  const isOutdated = launch.error?.capacity && capacity.report?.fits;
 
   return (
     <>
@@ -144,7 +146,7 @@ export function TrainPage({ config }: { config: Config }) {
           <div class="card gate">
             <CapacityPanel capacity={capacity} gpuFound={config.gpu_found} onRemedy={takeRemedy} />
             <div class="launch">
-              <Failure error={launch.error} />
+              {!isOutdated && <Failure error={launch.error} />}
               <Button
                 kind="primary"
                 icon="play"

@@ -42,9 +42,9 @@ export function pythonCommand(server: string, request: Request): string {
   return [
     "from spikefit import Client",
     "",
-    `job = Client(${literal(server)}).train(`,
-    ...Object.entries(request).map(([name, value]) => `    ${name}=${literal(value)},`),
-    ")",
+    `job = Client(${literal(server)}).train({`,
+    ...Object.entries(request).map(([name, value]) => `    ${literal(name)}: ${literal(value)},`),
+    "})",
     "print(job)",
   ].join("\n");
 }

@@ -1,0 +1,167 @@
+import { readFileSync } from "node:fs";
+import type { Page } from "@playwright/test";
+import type { Generation } from "../src/api/types.ts";
+import { button, confirm, field, MARKUP, openForm, panel, settled, test } from "./fixtures.ts";
+import { TINY } from "./server.ts";
+
+const { expect } = test;
+
+const badge = (page: Page) => page.locator(".page-head .badge");
+
+async function shownStep(page: Page) {
+  const text = await page.locator(".figure dd").first().innerText();
+  return Number.parseInt(text.replaceAll(",", ""), 10);
+}
+
+async function saved(page: Page, name: string) {
+  const download = page.waitForEvent("download");
+  await button(page, name).click();
+  return readFileSync(await (await download).path(), "latin1");
+}
+
+test("upload, train, and generate; markup stays text", async ({ page, server }) => {
+  await openForm(page, { ...TINY, name: MARKUP });
+  const dataTransfer = await page.evaluateHandle((markup) => {
+    const data = new DataTransfer();
+    data.items.add(new File([`${markup} and the spikes go on.\n`.repeat(100)], `${markup}.txt`));
+    return data;
+  }, MARKUP);
+  await page.locator("[type=file]").dispatchEvent("drop", { dataTransfer });
+  await expect(page.getByRole("region", { name: "The start of the text" })).toContainText(MARKUP);
+  await expect(field(page, "dataset").locator(":checked")).toContainText(`${MARKUP}.txt`);
+  const dataset = await field(page, "dataset").inputValue();
+
+  await button(page, "Start training").click();
+  await expect(badge(page)).toHaveText("Completed");
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText(MARKUP);
+  const [job] = await server.jobs();
+  expect(job?.request).toMatchObject({ ...TINY, dataset });
+  await expect(page.getByRole("figure", { name: "Loss" })).toContainText(`${job?.validation_loss?.toFixed(3)}`);
+  await expect(page.getByRole("region", { name: "Layers" })).toContainText("%");
+  expect((await saved(page, "Export CSV")).trim().split("\n")).toHaveLength(1 + TINY.steps);
+
+  await page.getByRole("link", { name: "Try the model" }).click();
+  await field(page, "prompt").fill(MARKUP);
+  await field(page, "max_tokens").fill("12");
+  const answer = page.waitForResponse("**/generate");
+  await button(page, "Generate").click();
+  const { text, raster }: Generation = await (await answer).json();
+  await expect(page.getByRole("region", { name: "Generated text" })).toHaveJSProperty("textContent", MARKUP + text);
+
+  // The canvas has a mark for each spike of the answer, and no other.
+  const drawn = await page
+    .locator(".raster canvas")
+    .first()
+    .evaluate((canvas: HTMLCanvasElement) =>
+      Array.from({ length: canvas.width }, (_, x) => {
+        const pixels = canvas.getContext("2d")?.getImageData(x, 0, 1, canvas.height).data ?? [];
+        const bits = [...pixels].filter((_, index) => index % 4 === 3).map((alpha) => (alpha ? 1 : 0));
+        return BigInt(`0b${bits.reverse().join("")}`)
+          .toString(16)
+          .padStart(16, "0");
+      }).join(""),
+    );
+  expect(drawn).toMatch(/[^0]/);
+  expect(drawn).toBe(raster?.layers[0]?.spikes);
+});
+
+test("reload in mid-run, cancel, resume, copy into the form and delete", async ({ page, server }) => {
+  await openForm(page, { ...TINY, steps: 100_000_000 });
+  await button(page, "Start training").click();
+  await expect(badge(page)).toHaveText("Running");
+  await expect.poll(() => shownStep(page)).toBeGreaterThan(0);
+  await page.reload();
+  const reloaded = await shownStep(page);
+  await expect.poll(() => shownStep(page)).toBeGreaterThan(reloaded);
+  await expect(page.getByRole("figure", { name: "Loss" }).locator("canvas")).toBeVisible();
+
+  await confirm(page, "Cancel job");
+  await expect(badge(page)).toHaveText("Cancelled");
+  const cancelled = await shownStep(page);
+  await button(page, "Resume").click();
+  await expect.poll(() => shownStep(page)).toBeGreaterThan(cancelled);
+  await confirm(page, "Cancel job");
+  await expect(badge(page)).toHaveText("Cancelled");
+
+  await page.evaluate(() => sessionStorage.clear());
+  await page.evaluate(() => localStorage.clear());
+  await page.reload();
+  await button(page, "Copy into the form").click();
+  await expect(field(page, "steps")).toHaveValue("100000000");
+  await field(page, "batch_size").fill("2");
+  await settled(page);
+  await expect(panel(page)).toContainText("Fits");
+
+  await page.goBack();
+  await confirm(page, "Delete");
+  await expect(page.getByText("No jobs yet")).toBeVisible();
+  expect(await server.jobs()).toEqual([]);
+});
+
+test("compares runs, and trains further, downloads and deletes a model", async ({ page, server }) => {
+  await server.train({ name: "slow" });
+  const { model_id } = await server.train({ name: "quick", learning_rate: 0.01 });
+  await page.goto("/#/jobs");
+  for (const name of ["slow", "quick"]) await page.getByLabel(`Compare ${name}`).check();
+  await button(page, "Compare 2 runs").click();
+  await expect(page.getByRole("figure")).toContainText(/slow.*quick/);
+  await expect(page.locator("thead code")).toHaveText(["learning_rate"]);
+
+  await page.getByRole("link", { name: "Models" }).click();
+  await page.getByRole("link", { name: "slow" }).click();
+  expect(await saved(page, "Download")).toContain("model.safetensors");
+  await confirm(page, "Delete");
+  await expect(page.getByRole("rowheader")).toHaveText([/quick/]);
+
+  await button(page, "Train further").click();
+  await button(page, "Start training").click();
+  await expect(badge(page)).toHaveText("Completed");
+  expect((await server.jobs())[0]?.request).toMatchObject({ ...TINY, base_model_id: model_id });
+});
+
+test("shows why a job failed", async ({ page, server }) => {
+  const { job_id, error } = await server.train({ device: "cuda" });
+  await page.goto(`/#/jobs/${job_id}`);
+  await expect(page.getByRole("alert")).toContainText("No usable GPU");
+  await expect(page.getByRole("alert")).toContainText(`${error?.message}`);
+});
+
+test.describe("with a token", () => {
+  test.use({ settings: { SPIKEFIT_TOKEN: "a-long+enough/secret=0123456789" }, expectedFailures: /401/ });
+
+  test("asks for it, refuses a wrong one, and sends the right one with downloads", async ({ page, server }) => {
+    const { job_id } = await server.train();
+    await page.goto(`/#/jobs/${job_id}`);
+    for (const token of ["間違い", server.env.SPIKEFIT_TOKEN ?? ""]) {
+      await field(page, "token").fill(token);
+      await button(page, "Continue").click();
+      if (token === "間違い") await expect(page.getByText("refused that token")).toBeVisible();
+    }
+    await expect(badge(page)).toHaveText("Completed");
+    expect(await saved(page, "Export CSV")).toContain("train_loss");
+  });
+
+  test("takes it from a link, and out of the address", async ({ page, server }) => {
+    await page.goto(`/#token=${server.env.SPIKEFIT_TOKEN}`);
+    await settled(page);
+    expect(page.url()).not.toContain("secret");
+    await button(page, "Copy as command").click();
+    await button(page, "curl").click();
+    await expect(page.getByRole("dialog")).toContainText("Bearer $SPIKEFIT_TOKEN");
+  });
+});
+
+test.describe("with a server that goes", () => {
+  test.use({ expectedFailures: /ERR_/ });
+
+  test("says so, keeps the form, and reconnects", async ({ page, server }) => {
+    await openForm(page);
+    await server.stop();
+    await field(page, "d_model").fill("64");
+    await expect(page.getByRole("alert")).toContainText("The server is not answering.");
+    await server.start();
+    await expect(panel(page)).toContainText("Fits");
+    await expect(page.getByRole("alert")).toHaveCount(0);
+    await expect(field(page, "d_model")).toHaveValue("64");
+  });
+});
