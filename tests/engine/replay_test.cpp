@@ -52,7 +52,8 @@ class Replay {
     for (int thread = 0; thread < spec_.threads; ++thread) {
       products.emplace_back(arena + plan_.workspace.offset + thread * cpu::kWorkspacePerThread);
     }
-    cpu::Context context{reinterpret_cast<uintptr_t>(arena), spec_.request.precision, products, plan_.workspace};
+    cpu::Crew crew(spec_.threads);
+    cpu::Context context{reinterpret_cast<uintptr_t>(arena), spec_.request.precision, products, &crew, plan_.workspace};
     const bool mixed = spec_.request.precision == Precision::mixed;
     const auto check = [&](const Instruction& instruction, int64_t repeat) {
       std::vector<Tensor> ignored = {instruction.scratch, plan_.workspace};
@@ -61,7 +62,7 @@ class Replay {
       context.repeat = repeat;
       for (const bool preparing : {true, false}) {
         context.preparing = preparing;
-        cpu::run_kernel(context, instruction.op);
+        crew.lead(true, [&] { cpu::run_kernel(context, instruction.op); });
       }
       const Op& op = instruction.op;
       if (const auto* pack = std::get_if<op::Pack>(&op)) ignored.push_back(pack->packed);

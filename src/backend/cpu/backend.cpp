@@ -10,13 +10,14 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes) {
+  explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes), crew_(setup.threads) {
     for (int thread = 0; thread < setup.threads; ++thread) {
       products_.emplace_back(arena_.data() + setup.workspace.offset + thread * cpu::kWorkspacePerThread);
     }
     context_ = {.base = reinterpret_cast<uintptr_t>(arena_.data()),
                 .precision = setup.precision,
                 .products = products_,
+                .crew = &crew_,
                 .workspace = setup.workspace};
   }
 
@@ -35,24 +36,34 @@ class CpuBackend final : public Backend {
   int prepare(Program program) override {
     cpu::Context context = context_;
     context.preparing = true;
-    for (const Segment& segment : program) run_segment(context, segment);
-    programs_.push_back(std::move(program));
+    crew_.lead(true, [&] {
+      for (const Segment& segment : program) run_segment(context, segment);
+    });
+    programs_.push_back({std::move(program)});
     return static_cast<int>(programs_.size()) - 1;
   }
 
-  void run(int program, const ReadyCallback& ready) override {
+  void run(int number, const ReadyCallback& ready) override {
     cpu::Context context = context_;
-    for (const Segment& segment : programs_.at(program)) {
-      for (context.repeat = 0; context.repeat < segment.repeats; ++context.repeat) {
-        context.ready = ready && context.repeat + 1 == segment.repeats ? &ready : nullptr;
-        run_segment(context, segment);
+    Prepared& prepared = programs_.at(number);
+    prepared.shares_work = crew_.lead(prepared.shares_work, [&] {
+      for (const Segment& segment : prepared.program) {
+        for (context.repeat = 0; context.repeat < segment.repeats; ++context.repeat) {
+          context.ready = ready && context.repeat + 1 == segment.repeats ? &ready : nullptr;
+          run_segment(context, segment);
+        }
       }
-    }
+    });
   }
 
   double measured_mb() const override { return peak_resident_mb(); }
 
  private:
+  struct Prepared {
+    Program program;
+    bool shares_work = true;  // False once a run has shown that it is too small to.
+  };
+
   std::byte* start(const Region& region, int64_t run) const {
     return arena_.data() + region.offset + run * region.pitch;
   }
@@ -65,9 +76,10 @@ class CpuBackend final : public Backend {
   }
 
   HostArena arena_;
+  cpu::Crew crew_;
   std::vector<cpu::Products> products_;
   cpu::Context context_;
-  std::vector<Program> programs_;
+  std::vector<Prepared> programs_;
 };
 
 }  // namespace

@@ -3,17 +3,11 @@
 #include <span>
 
 #include "backend/backend.h"
+#include "backend/cpu/crew.h"
 #include "backend/cpu/products.h"
 #include "backend/layout/cpu.h"
 
 namespace spikefit::cpu {
-
-// A thread's run of tasks.
-struct Share {
-  int thread;
-  int64_t first;
-  int64_t end;
-};
 
 // Typed rows in memory.
 template <typename T>
@@ -32,6 +26,7 @@ struct Context {
   uintptr_t base = 0;  // The address of offset 0.
   Precision precision = Precision::mixed;
   std::span<Products> products;  // One for each thread.
+  Crew* crew = nullptr;
   Tensor workspace;
   Tensor scratch;
   int64_t repeat = 0;
@@ -83,11 +78,9 @@ struct Context {
   // Calls body(Share) on each thread. The split depends on the sizes alone, so that sums are reproducible.
   template <typename Body>
   void split(int64_t tasks, int64_t work, const Body& body) const {
-    run_parts(tasks, parts(tasks, work), &body,
-              [](const void* call, const Share& share) { (*static_cast<const Body*>(call))(share); });
+    crew->share(tasks, parts(tasks, work), &body,
+                [](const void* call, const Share& share) { (*static_cast<const Body*>(call))(share); });
   }
-
-  void run_parts(int64_t tasks, int count, const void* body, void (*call)(const void*, const Share&)) const;
 };
 
 // Runs one operation, on the best vector target that is allowed.
