@@ -66,6 +66,13 @@ use_checks() {
   export SPIKEFIT_TESTS=ON
 }
 
+# run_ninja FOLDER TARGET...: builds, and prints nothing when there is nothing to do.
+run_ninja() {
+  ninja -j "${SPIKEFIT_BUILD_JOBS:-$(env -u OMP_NUM_THREADS nproc)}" -C "$@" 2>&1 |
+    sed -u '/^ninja: \(no work\|Entering\)/d; /Re-checking globbed/d' >&2
+  return "${PIPESTATUS[0]}"
+}
+
 # build PRESET TARGET...: configures when the options have changed, then builds. One build runs at a time.
 build() (
   local preset=$1 folder=$root/build/$1
@@ -84,12 +91,13 @@ build() (
     cmake --preset "$preset" --log-level=WARNING "${options[@]}" >&2 || exit
     echo "${options[*]}" >"$folder/.options"
   fi
-  ninja -C "$folder" -j "${SPIKEFIT_BUILD_JOBS:-$(env -u OMP_NUM_THREADS nproc)}" "$@" 2>&1 |
-    sed -u '/^ninja: \(no work\|Entering\)/d; /Re-checking globbed/d' >&2
-  exit "${PIPESTATUS[0]}"
+  run_ninja "$folder" "$@"
 )
 
 # sources PATTERN...: the project's files that match, committed or not, separated by NUL.
 sources() {
   git -C "$root" ls-files -z --cached --others --exclude-standard -- "$@"
 }
+
+# shellcheck source=scripts/lib/cuda.sh
+source "$root/scripts/lib/cuda.sh"

@@ -26,6 +26,8 @@ file(GLOB sources CONFIGURE_DEPENDS host/*.cpp)
 add_executable(test_cuda_on_host EXCLUDE_FROM_ALL ${sources})
 target_include_directories(test_cuda_on_host PRIVATE harness)
 target_link_libraries(test_cuda_on_host PRIVATE cuda_tests cuda_on_host)
+target_compile_definitions(test_cuda_on_host PRIVATE STAND_IN_NVML="$<TARGET_FILE:stand_in_nvml>")
+add_dependencies(test_cuda_on_host stand_in_nvml)
 set_target_properties(cuda_on_host test_cuda_on_host PROPERTIES
   LIBRARY_OUTPUT_NAME spikefit_cuda LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-on-host/lib
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-on-host/bin)

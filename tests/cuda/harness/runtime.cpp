@@ -54,13 +54,9 @@ cudaError_t take_back(const auto* handle) {
   return cudaSuccess;
 }
 
-cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work, Effort needs = Effort::all) {
   if (stream == nullptr) return refuse(cudaErrorInvalidResourceHandle, "the legacy stream is not ordered with others");
-  if (stream->capture) {
-    stream->capture->push_back(std::move(work));
-  } else if (!stand_in().dry) {
-    stream->queued.push_back(std::move(work));
-  }
+  if (stand_in().effort <= needs) (stream->capture ? *stream->capture : stream->queued).push_back(std::move(work));
   return cudaSuccess;
 }
 
@@ -104,13 +100,14 @@ bool on_card(const void* address, int64_t bytes) {
   return found != allocated.end() && start - found->first + bytes <= found->second;
 }
 
-cudaError_t queue_work(cudaStream_t stream, std::function<void()> work) {
+cudaError_t queue_work(cudaStream_t stream, std::function<void()> work, Effort needs) {
   if (stream != nullptr && !stream->capture) ++stand_in().loose_launches;
-  return enqueue(stream, [work = std::move(work)] {
+  const auto fenced = [work = std::move(work)] {
     set_fences(true);
     work();
     set_fences(false);
-  });
+  };
+  return enqueue(stream, fenced, needs);
 }
 
 cudaError_t launch_kernel(const cudaLaunchConfig_t& config, std::function<void()> body) {
@@ -124,9 +121,10 @@ cudaError_t launch_kernel(const cudaLaunchConfig_t& config, std::function<void()
     if (grid.y * grid.z * block.y * block.z != 1 || block.x % 32 != 0 || config.numAttrs != 0) {
       return refuse(cudaErrorNotSupported, "the harness runs one dimension of whole warps");
     }
-    return queue_work(config.stream, [=, shared = config.dynamicSmemBytes] {
-      run_grid(grid.x, block.x, shared, stand_in().backwards, body);
-    });
+    const auto run = [=, shared = config.dynamicSmemBytes] {
+      run_grid(stand_in().effort == Effort::all ? 0 : grid.x - 1, grid.x, block.x, shared, stand_in().backwards, body);
+    };
+    return queue_work(config.stream, run, Effort::last_block_of_each_kernel);
   });
 }
 
@@ -178,9 +176,11 @@ cudaError_t cudaMalloc(void** address, size_t size) {
     const int64_t usable = spikefit::round_up(bytes, kPage);
     void* pages = ::mmap(nullptr, usable + kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED) return cudaErrorMemoryAllocation;
-    if (!stand_in().dry) {
-      ::mprotect(pages, usable, PROT_READ | PROT_WRITE);
+    if (stand_in().effort != Effort::none) ::mprotect(pages, usable, PROT_READ | PROT_WRITE);
+    if (stand_in().effort == Effort::all) {
       std::memset(pages, 0xff, usable);
+    } else {
+      ::madvise(pages, usable, MADV_NOHUGEPAGE);
     }
     auto* start = static_cast<std::byte*>(pages) + usable - spikefit::round_up(bytes, 256);
     allocated[start] = bytes;
@@ -271,9 +271,10 @@ cudaError_t cudaGraphUpload(cudaGraphExec_t /*graph*/, cudaStream_t stream) {
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   return call([&] {
     ++stand_in().graph_launches;
-    return enqueue(stream, [nodes = graph->nodes] {
+    const auto replay = [nodes = graph->nodes] {
       for (const auto& node : nodes) node();
-    });
+    };
+    return enqueue(stream, replay, Effort::none);
   });
 }
 

@@ -14,6 +14,9 @@
 
 namespace spikefit::harness {
 
+// How much of the queued work is done. With less than all, the allocation is zeros that take no memory until touched.
+enum class Effort { all, last_block_of_each_kernel, none };
+
 // The card that tests set up, and what was asked of it.
 struct StandIn {
   int driver_version = CUDART_VERSION;
@@ -22,7 +25,7 @@ struct StandIn {
   int max_blocks = INT32_MAX;
   int64_t free_bytes = int64_t{1} << 33;
   bool backwards = false;      // See run_grid().
-  bool dry = false;            // Calls are checked but do no work, so an allocation can be of any size.
+  Effort effort = Effort::all;
   std::vector<Region> fences;  // Parts of the allocation that no kernel or product may touch.
   int64_t failing_call = -1;   // Counted by `calls`.
 
@@ -48,7 +51,7 @@ Status refuse(Status status, const char* rule) {
 }
 
 bool on_card(const void* address, int64_t bytes);
-cudaError_t queue_work(cudaStream_t stream, std::function<void()> work);
+cudaError_t queue_work(cudaStream_t stream, std::function<void()> work, Effort needs = Effort::all);
 cudaError_t launch_kernel(const cudaLaunchConfig_t& config, std::function<void()> body);
 
 }  // namespace spikefit::harness

@@ -125,18 +125,17 @@ void run_warp(unsigned first, bool backwards) {
 
 }  // namespace
 
-void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, bool backwards,
+void run_grid(unsigned first, unsigned blocks, unsigned threads, size_t shared_bytes, bool backwards,
               const std::function<void()>& body) {
   std::vector<unsigned char> memory(shared_bytes);
   shared = memory.data();
   kernel = &body;
   grid_size.x = blocks;
-  for (unsigned block = 0; block < blocks; ++block) {
-    block_index.x = backwards ? blocks - 1 - block : block;
+  for (unsigned block = first; block < blocks; ++block) {
+    block_index.x = backwards ? blocks - 1 - (block - first) : block;
     std::ranges::fill(memory, 0xff);
     do {
-      for (unsigned first = 0; first < threads; first += 32)
-        run_warp(backwards ? threads - 32 - first : first, backwards);
+      for (unsigned at = 0; at < threads; at += 32) run_warp(backwards ? threads - 32 - at : at, backwards);
     } while (agreed(std::span(fibers).first(threads)) == Wait::block);
   }
 }

@@ -18,8 +18,8 @@ inline Index thread_index;
 inline Index block_index;
 inline Index grid_size;
 
-// `backwards` takes the blocks, warps and lanes from the last to the first.
-void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, bool backwards,
+// Runs the blocks from `first` on. `backwards` takes them, and their warps and lanes, from the last to the first.
+void run_grid(unsigned first, unsigned blocks, unsigned threads, size_t shared_bytes, bool backwards,
               const std::function<void()>& body);
 
 // Exactly the launch's bytes, which each block finds full of NaN.

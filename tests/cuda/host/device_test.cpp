@@ -1,13 +1,18 @@
 // The module's host side, against the stand-ins.
 
+#include <dlfcn.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <cmath>
 
 #include "backend/backend.h"
+#include "base/files.h"
 #include "cuda/tiny_model.h"
 #include "stand_in.h"
 #include "support/fails.h"
+#include "support/scratch_folder.h"
 
 namespace spikefit {
 namespace {
@@ -41,6 +46,28 @@ TEST_F(Module, MakesOneAllocationOfThePlannedSize) {
   engine.evaluate(4, tiny_windows);
   EXPECT_THAT(card.allocations, testing::ElementsAre(static_cast<int64_t>(footprint(spec).planned_mb * kMiB)));
   EXPECT_EQ(engine.measured_mb(), footprint(spec).planned_mb);
+}
+
+// In a new process, since NVML is opened once.
+TEST_F(Module, TheMeasuredUseIsNvmlsWhereThatListsThisProcess) {
+  const auto measure = [&] {
+    const ScratchFolder folder;
+    const auto list = [&](pid_t pid, int mb) {
+      write_file(folder / "cards", fmt::format("GPU-1 8192 100 0 0 Card\nholder 1 900 other\nholder {} {} own\n", pid, mb));
+    };
+    ::setenv("STAND_IN_CARDS", (folder / "cards").c_str(), 1);
+    ::setenv("CUDA_VISIBLE_DEVICES", "GPU-1", 1);
+    ::dlopen(STAND_IN_NVML, RTLD_NOW);
+    const auto backend = open(4 * kMiB);
+    // This process; another; and one under this id that is too small to be it.
+    for (const auto [pid, mb] : {std::pair{::getpid(), 345}, {::getpid() + 1, 345}, {::getpid(), 2}}) {
+      list(pid, mb);
+      fmt::print(stderr, "{} ", backend->measured_mb());
+    }
+    return 0;
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(std::_Exit(measure()), testing::ExitedWithCode(0), "^345 5 5 $");
 }
 
 TEST_F(Module, AStepIsTwoGraphsAndWaitsOnlyForItsResult) {
@@ -85,7 +112,7 @@ TEST_F(Module, AnRtx2070TrainsInFp16) {
 }
 
 TEST_F(Module, EveryFailedCallIsReportedAndLeaksNothing) {
-  card.dry = true;
+  card.effort = harness::Effort::none;
   const auto session = [] {
     const auto backend = open(4 * kMiB);
     const Tensor spikes{0, 2, 8, DType::bit}, weights{256, 8, 8}, bias{512, 1, 8}, output{768, 2, 8};
@@ -150,7 +177,7 @@ TEST_F(Module, ACallbacksErrorArrivesUnchanged) {
 
 // Tensors of over 2^31 elements, and more items than a grid has blocks.
 TEST_F(Module, EachFieldAtItsLimitStaysWithinCudasLimits) {
-  card.dry = true;
+  card.effort = harness::Effort::none;
   card.free_bytes = int64_t{1} << 41;
   struct Sizes {
     int64_t d_model, n_heads, num_blocks, time_steps, batch_size, seq_len;
@@ -170,8 +197,22 @@ TEST_F(Module, EachFieldAtItsLimitStaysWithinCudasLimits) {
   }
 }
 
+// UBSan sees an index that overflows, and one that wraps lands outside the allocation.
+TEST_F(Module, KernelsReachTheEndOfTensorsOfOver2To31Elements) {
+  card.effort = harness::Effort::last_block_of_each_kernel;
+  card.free_bytes = int64_t{1} << 41;
+  spec.request = {.d_model = 1024, .num_blocks = 1, .time_steps = 64, .batch_size = 257, .seq_len = 128};
+  spec.request.device = Device::cuda;
+  // Heads for tensor cores; heads too wide for them; and the trace.
+  for (const int64_t heads : {32, 4, 0}) {
+    if (heads > 0) spec.request.n_heads = heads;
+    if (heads == 0) spec.request.architecture = Architecture::sparse_event_memory;
+    EXPECT_NO_THROW(step()) << heads;
+  }
+}
+
 TEST_F(Module, TheBasePresetKeepsToTheFastTensorCoreKernels) {
-  card.dry = true;
+  card.effort = harness::Effort::none;
   spec = {{.d_model = 512, .n_heads = 8, .num_blocks = 6, .batch_size = 32, .seq_len = 256, .device = Device::cuda}};
   for (const int64_t vocabulary : {30522, 50257}) {
     spec.vocab_size = vocabulary;

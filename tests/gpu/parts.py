@@ -1,0 +1,171 @@
+"""The parts of the GPU check. Each docstring is printed in the report."""
+
+import functools
+import json
+import random
+import sys
+
+from harness import BUILD, TINY, flags
+
+TESTS = BUILD / "bin" / "test_cuda"
+SPARSE = {"architecture": "sparse_event_memory"}
+BASE = {"d_model": 512, "n_heads": 8, "num_blocks": 6, "time_steps": 4, "batch_size": 32, "seq_len": 256}
+VOCABULARY = 30522
+RESUMED = {"preset": "small", "steps": 2000}
+FILLER = """
+import sys, torch
+held = torch.empty(torch.cuda.mem_get_info()[0] - (1 << 30), dtype=torch.uint8, device="cuda")
+print("filled", flush=True)
+sys.stdin.read()
+"""
+
+
+def build(host):
+    """The module, compiled with this host's toolkit."""
+    folder = BUILD / "build"
+    options = ["-G", "Ninja", f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={BUILD / 'lib'}"]
+    if host.passes("configure", "cmake", "-S", BUILD / "src/backend/cuda", "-B", folder, *options):
+        host.passes("compile", "cmake", "--build", folder)
+
+
+def kernels(host):
+    """Every operation, and whole steps, against the CPU's: in fp32, in mixed, and with fp16 forced."""
+    host.passes("kernels", TESTS, "--gtest_brief=1")
+
+
+def reference(host):
+    """The whole model against the PyTorch reference."""
+    pytest = [sys.executable, "-m", "pytest", "--tb=short", "tests/oracle"]
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    host.passes("as it runs", *pytest, **alone)
+    host.passes("with fp16 forced", *pytest, "-k", "mixed", SPIKEFIT_CUDA_FP16="1", **alone)
+
+
+def sanitizer(host):
+    """The same kernels under compute-sanitizer. The checks of shared memory and barriers skip cuBLASLt's."""
+    for tool in ("memcheck", "racecheck", "synccheck"):
+        ours = [] if tool == "memcheck" else ["--kernel-name", "kns=each_item"]
+        command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *ours]
+        host.passes(tool, *command, TESTS, "--gtest_brief=1", "--gtest_filter=-*/fp16")
+
+
+def varied_requests(host, count):
+    draw = random.Random(0)
+    choices = {
+        "architecture": ["dense_chronospike"] * 3 + [SPARSE["architecture"]],
+        "d_model": [64, 200, 256, 384, 512, 1000],
+        "n_heads": [1, 2, 4, 8],
+        "num_blocks": [1, 2, 4, 8],
+        "time_steps": [1, 4, 8, 20],
+        "batch_size": [4, 9, 16, 32],
+        "micro_batch_size": [2, 4, 32],
+        "seq_len": [33, 64, 256, 1000],
+        "neuron_type": ["LIF", "EvoLIF", "Izhikevich"],
+        "precision": ["mixed", "mixed", "fp32"],
+    }
+    most_mb = min(host.free_mb() / 2, 16384)
+    while count > 0:
+        request = {name: draw.choice(values) for name, values in choices.items()}
+        request["micro_batch_size"] = min(request["micro_batch_size"], request["batch_size"])
+        if json.loads(host.run("capacity", *flags(request), "--json").stdout)["planned_mb"] < most_mb:
+            count -= 1
+            yield request
+
+
+def memory(host):
+    """The fall in the card's free memory, against the plan plus the context, which the smallest job shows."""
+
+    def measure(request):
+        before = host.settled_free_mb()
+        job = host.launch(request | {"steps": 10**9}, 3)
+        taken = before - host.free_mb()
+        host.cancel(job, "--force")
+        return job["capacity"]["planned_mb"], taken, job["peak_memory_mb"]
+
+    planned, taken, _ = measure(TINY)
+    context = taken - planned
+    host.expect(0 < context < 1024, f"the context takes {context:.0f} MiB")
+    for request in varied_requests(host, 20):
+        planned, taken, recorded = measure(request)
+        gap = taken - planned - context
+        figures = f"planned {planned:7.0f}, taken {taken:7.0f}, gap {gap:+5.0f}, recorded {recorded:7.0f} MiB"
+        close = abs(gap) <= max(2, 0.01 * (planned + context))
+        host.expect(close and planned <= recorded <= taken + 2, f"{figures}: {' '.join(flags(request))}")
+
+
+def refusal(host):
+    """With the card filled by another process, a dense request is refused and an unchecked one fails at its start."""
+    request = flags(BASE | {"batch_size": 48, "steps": 3})
+    host.json("capacity", *request)
+    filler = host.start([sys.executable, "-W", "ignore", "-c", FILLER])
+    assert (line := filler.stdout.readline()) == "filled\n", line + filler.stdout.read()
+    report = host.json("train", *request, code=3)["detail"]["capacity"]
+    host.expect(report["fits"] is False, f"needs {report['required_mb']:.0f} MiB, of {report['available_mb']:.0f} free")
+    host.expect(host.json("jobs")["jobs"] == [], "no job was made")
+    error = host.json("train", *request, *flags(SPARSE), code=1)["error"]
+    host.expect(error["kind"] == "out_of_memory", f"sparse: {error['kind']}: {error['message']}")
+    filler.communicate()
+    host.settled_free_mb()
+    host.expect(host.json("train", *request)["state"] == "completed", "the same request trains once the card is free")
+
+
+def resume(host):
+    """A run that is cancelled and resumed gives the same model, byte for byte. That model then generates."""
+    for name, changes in {"dense": {}, "micro-batches": {"micro_batch_size": 5}, "sparse": SPARSE}.items():
+        whole, broken = host.folder / f"{name}-whole", host.folder / f"{name}-broken"
+        ended = host.json("train", *flags(RESUMED | changes), "--out", whole)
+        stopped = host.cancel(host.launch(RESUMED | changes, 1, "--out", broken))
+        host.json("resume", stopped["job_id"])
+        same = (whole / "model.safetensors").read_bytes() == (broken / "model.safetensors").read_bytes()
+        figures = f"resumed from step {stopped['step']} of {stopped['steps']}; loss {ended['train_loss']:.3f}"
+        host.expect(same and 0 < stopped["step"] < stopped["steps"], f"{name}: {figures}")
+        text = host.json("generate", whole, "--prompt", "The ", "--max-tokens", 60)["text"]
+        host.expect(text != "", f"{name} wrote {text!r}")
+
+
+def write_corpus(folder):
+    """A text of made-up words that follow Zipf's law, and a tokenizer with BERT's number of them."""
+    words = [f"w{number}" for number in range(VOCABULARY)]
+    drawn = random.Random(0).choices(words, [1 / (rank + 1) for rank in range(VOCABULARY)], k=400_000)
+    (folder / "text.txt").write_text("\n".join(" ".join(drawn[at : at + 20]) for at in range(0, len(drawn), 20)))
+    model = {"type": "WordLevel", "vocab": {word: number for number, word in enumerate(words)}, "unk_token": words[-1]}
+    tokenizer = {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": model}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder / "text.txt", folder / "tokenizer.json"
+
+
+def benchmark(host):
+    """The base preset with 30,522 tokens, beside PyTorch's best mode. The goal is 2x its speed in half its memory."""
+    text, tokenizer = write_corpus(host.folder)
+    request = flags(BASE | {"steps": 100})
+
+    def ours():
+        job = host.json("train", text, *request, "--tokenizer", tokenizer, "--validation-fraction", 0)
+        speeds = [row["tokens_per_second"] for row in host.json("jobs", "metrics", job["job_id"])["metrics"]]
+        return sorted(later := speeds[len(speeds) // 3 :])[len(later) // 2]
+
+    def peer(mode):
+        options = ["--device", "cuda", "--vocab-size", str(VOCABULARY), "--skip-validation", *mode]
+        process = host.start([sys.executable, BUILD / "reference" / "train.py", text, *request, *options])
+        output = process.communicate()[0]
+        if process.returncode != 0 and "OutOfMemoryError" in output:
+            return 0
+        assert process.returncode == 0, output
+        return json.loads(next(line for line in output.splitlines() if line.startswith("{")))["tokens_per_second"]
+
+    def measure(label, work):
+        speed, mb = host.with_peak_mb(work)
+        host.note(f"{label:28} " + (f"{speed:10,.0f} tokens/s {mb:8,.0f} MiB" if speed else "out of memory"))
+        return speed, mb
+
+    speed, mb = measure("spikefit", ours)
+    modes = (["--bf16", "--compile"], ["--bf16"], ["--compile"], [])
+    peers = [measure(" ".join(["PyTorch", *mode]), functools.partial(peer, mode)) for mode in modes]
+    peers = [figures for figures in peers if figures[0] > 0]
+    assert peers, "PyTorch does not fit this card in any mode."
+    faster, leaner = speed / max(peers)[0], mb / min(figures[1] for figures in peers)
+    host.expect(faster >= 2, f"{faster:.2f}x the speed of its fastest mode")
+    host.expect(leaner <= 0.5, f"{leaner:.2f} of the memory of its leanest mode")
+
+
+PARTS = {part.__name__: part for part in (build, kernels, reference, sanitizer, memory, refusal, resume, benchmark)}
