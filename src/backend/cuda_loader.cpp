@@ -22,7 +22,8 @@ std::string driver_sentence() {
 }
 
 const SpikefitCudaTable& load_table() {
-  constexpr const char* kRemedy = "Build it with SPIKEFIT_CUDA=12 or SPIKEFIT_CUDA=13 set for scripts/run.";
+  constexpr const char* kRemedy =
+      "Build it with SPIKEFIT_CUDA=12 or SPIKEFIT_CUDA=13 set for scripts/run, scripts/package or pip install.";
   void* entry = nullptr;
   try {
     entry = module_symbol("cuda", "spikefit_cuda_table");

@@ -14,7 +14,9 @@ int64_t gpu_bytes_of_this_process() {
   const char* uuid = std::getenv("CUDA_VISIBLE_DEVICES");
   if (uuid == nullptr) return 0;
   static void* const nvml = ::dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  const auto call = [](auto* function, auto... args) { return function != nullptr && function(args...) == NVML_SUCCESS; };
+  const auto call = [](auto* function, auto... args) {
+    return function != nullptr && function(args...) == NVML_SUCCESS;
+  };
 #define NVML(name) reinterpret_cast<decltype(&(name))>(::dlsym(nvml, #name))
   static const bool started = nvml != nullptr && call(NVML(nvmlInit_v2));
   nvmlDevice_t card = nullptr;

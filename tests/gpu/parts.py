@@ -11,7 +11,7 @@ TESTS = BUILD / "bin" / "test_cuda"
 SPARSE = {"architecture": "sparse_event_memory"}
 BASE = {"d_model": 512, "n_heads": 8, "num_blocks": 6, "time_steps": 4, "batch_size": 32, "seq_len": 256}
 VOCABULARY = 30522
-RESUMED = {"preset": "small", "steps": 2000}
+RESUMED = {"preset": "small", "steps": 8000}
 FILLER = """
 import sys, torch
 held = torch.empty(torch.cuda.mem_get_info()[0] - (1 << 30), dtype=torch.uint8, device="cuda")
@@ -44,7 +44,8 @@ def reference(host):
 def sanitizer(host):
     """The same kernels under compute-sanitizer. The checks of shared memory and barriers skip cuBLASLt's."""
     for tool in ("memcheck", "racecheck", "synccheck"):
-        ours = [] if tool == "memcheck" else ["--kernel-name", "kns=each_item"]
+        # The module checks each status itself, and cuBLASLt makes calls that it expects to fail.
+        ours = ["--report-api-errors", "no"] if tool == "memcheck" else ["--kernel-name", "kns=each_item"]
         command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *ours]
         host.passes(tool, *command, TESTS, "--gtest_brief=1", "--gtest_filter=-*/fp16")
 
@@ -134,6 +135,28 @@ def write_corpus(folder):
     return folder / "text.txt", folder / "tokenizer.json"
 
 
+def scale(host):
+    """The base preset, whose products take other kernels than the tests' do: twice alike, and close to fp32."""
+    text, tokenizer = write_corpus(host.folder)
+    # In halves, so that fp32 fits a card of 8 GiB.
+    request = BASE | {"micro_batch_size": BASE["batch_size"] // 2, "steps": 10, "learning_rate": 0.0006}
+
+    def train(name, *more, **env):
+        options = ["--tokenizer", tokenizer, "--validation-fraction", 0, "--out", host.folder / name, *more]
+        job = host.json("train", text, *flags(request), *options, **env)
+        return [row["train_loss"] for row in host.json("jobs", "metrics", job["job_id"])["metrics"]]
+
+    exact = train("fp32", "--precision", "fp32")
+    host.expect(exact[-1] < exact[0] - 0.2, f"fp32 goes from a loss of {exact[0]:.3f} to {exact[-1]:.3f}")
+    for name, forced in {"mixed": 0, "again": 0, "fp16": 1}.items():
+        gaps = [abs(a - b) for a, b in zip(train(name, SPIKEFIT_CUDA_FP16=forced), exact, strict=True)]
+        host.expect(
+            gaps[0] <= 0.01 and max(gaps) <= 0.04, f"{name}: {gaps[0]:.4f} from fp32, and at most {max(gaps):.4f}"
+        )
+    models = {(host.folder / name / "model.safetensors").read_bytes() for name in ("mixed", "again")}
+    host.expect(len(models) == 1, "two runs give the same model")
+
+
 def benchmark(host):
     """The base preset with 30,522 tokens, beside PyTorch's best mode. The goal is 2x its speed in half its memory."""
     text, tokenizer = write_corpus(host.folder)
@@ -168,4 +191,6 @@ def benchmark(host):
     host.expect(leaner <= 0.5, f"{leaner:.2f} of the memory of its leanest mode")
 
 
-PARTS = {part.__name__: part for part in (build, kernels, reference, sanitizer, memory, refusal, resume, benchmark)}
+PARTS = {
+    part.__name__: part for part in (build, kernels, reference, sanitizer, memory, refusal, resume, scale, benchmark)
+}

@@ -24,7 +24,7 @@ struct StandIn {
   int capability = 90;
   int max_blocks = INT32_MAX;
   int64_t free_bytes = int64_t{1} << 33;
-  bool backwards = false;      // See run_grid().
+  bool backwards = false;  // See run_grid().
   Effort effort = Effort::all;
   std::vector<Region> fences;  // Parts of the allocation that no kernel or product may touch.
   int64_t failing_call = -1;   // Counted by `calls`.

@@ -53,7 +53,8 @@ TEST_F(Module, TheMeasuredUseIsNvmlsWhereThatListsThisProcess) {
   const auto measure = [&] {
     const ScratchFolder folder;
     const auto list = [&](pid_t pid, int mb) {
-      write_file(folder / "cards", fmt::format("GPU-1 8192 100 0 0 Card\nholder 1 900 other\nholder {} {} own\n", pid, mb));
+      write_file(folder / "cards",
+                 fmt::format("GPU-1 8192 100 0 0 Card\nholder 1 900 other\nholder {} {} own\n", pid, mb));
     };
     ::setenv("STAND_IN_CARDS", (folder / "cards").c_str(), 1);
     ::setenv("CUDA_VISIBLE_DEVICES", "GPU-1", 1);
