@@ -21,6 +21,10 @@ std::vector<Command> job_commands();
 std::vector<Command> model_commands();
 std::vector<Command> text_commands();
 std::vector<Command> host_commands();
+std::vector<Command> completion_commands();
+
+// Prints what may complete the last of these words, one a line with a description. With nothing, it gives kFailed.
+int complete(const std::vector<Command>& commands, std::span<const std::string> words);
 
 // Prints the value as JSON, or else in these words.
 int answer(const Arguments& arguments, const Json& value, const std::function<std::string(const Json&)>& in_words);

@@ -19,7 +19,8 @@ using Words = std::vector<std::string>;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
-  for (const auto group : {training_commands, model_commands, job_commands, text_commands, host_commands}) {
+  for (const auto group :
+       {training_commands, model_commands, job_commands, text_commands, host_commands, completion_commands}) {
     std::ranges::move(group(), std::back_inserter(commands));
   }
   for (Command& command : commands) {
@@ -60,6 +61,7 @@ const Command& take_command(const std::vector<Command>& commands, Words& words) 
 
 int dispatch(Words words) {
   const std::vector<Command> commands = all_commands();
+  if (!words.empty() && words[0] == "__complete") return complete(commands, std::span(words).subspan(1));
   if (words.size() > 1 && words[0] == "--json") std::ranges::rotate(words, words.begin() + 1);
   if (words.size() > 1 && words[0] == "help") {
     words.erase(words.begin());
