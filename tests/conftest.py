@@ -1,7 +1,6 @@
 """Fixtures for tests of the real binary. tests/support/harness.py has their classes."""
 
 import pytest
-
 from harness import RTX_2070, Driver, Spikefit
 
 

@@ -108,6 +108,8 @@ class Job(TypedDict):
     cancel_requested: bool
     resumable: bool
     host: str
+    worker_pid: int | None
+    out: str | None
     created_at: str
     ended_at: str | None
 
@@ -163,7 +165,7 @@ class Raster(TypedDict):
 class Generation(TypedDict):
     """`text` is what follows the prompt."""
 
-    model_id: str
+    model_id: str | None
     prompt: str
     text: str
     tokens: int

@@ -2,7 +2,7 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(httplib CONFIG REQUIRED)
 
-spikefit_layer(server spikefit_request $<TARGET_NAME_IF_EXISTS:spikefit_api>)
+spikefit_layer(server spikefit_api)
 target_link_libraries(spikefit_server PRIVATE spikefit_page prometheus-cpp::core spdlog::spdlog)
 # The header alone: its target would also bring TLS and compression, which belong to a proxy.
 target_include_directories(spikefit_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})

@@ -15,7 +15,8 @@ namespace spikefit::server {
 namespace {
 
 // A numeric field also takes its number in a string, as a form gives it.
-constexpr std::string_view kSpelledNumber = R"(^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$)";
+constexpr std::string_view kSpelledNumber =
+    R"(^[ \t\r\n]*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?[ \t\r\n]*$)";
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
@@ -82,6 +83,25 @@ Json closed(Json schema) {
   return schema;
 }
 
+Json generate_options(const Json& config) {
+  using enum FieldType;
+  const double most = Parameter().maximum;
+  // clang-format off
+  const Field numbers[] = {
+    {.name = "max_tokens", .type = integer, .help = "The most tokens to make",
+     .minimum = 1, .maximum = config["limits"]["max_tokens"]},
+    {.name = "temperature", .type = number, .help = "0 takes the likeliest token"},
+    {.name = "top_k", .type = integer, .help = "Draw from this many tokens; 0 keeps all", .maximum = most},
+    {.name = "top_p", .type = number, .help = "Draw from the likeliest tokens that add up to this share",
+     .maximum = 1, .above_minimum = true},
+    {.name = "seed", .type = integer, .help = "A fresh one unless given", .maximum = most, .nullable = true}};
+  // clang-format on
+  Json schema = closed(object_schema("prompt?:string device?:cuda|cpu raster?:boolean"));
+  for (const Field& field : numbers) schema["properties"][field.name] = field_schema(field);
+  for (const auto& [name, value] : config["generation"].items()) schema["properties"][name]["default"] = value;
+  return schema;
+}
+
 Json schemas() {
   const Json config = api::config();
   Json all = Json::object();
@@ -94,12 +114,7 @@ Json schemas() {
 
   all["TokenizerName"] = closed(object_schema("name:string"));
   all["TokenizerName"]["properties"]["name"] = field_schema(*find_field("tokenizer"));
-  all["GenerateOptions"] =
-      closed(object_schema("prompt?:string max_tokens?:integer temperature?:number top_k?:integer top_p?:number "
-                           "seed?:integer? device?:cuda|cpu raster?:boolean"));
-  for (const auto& [name, value] : config["generation"].items()) {
-    all["GenerateOptions"]["properties"][name]["default"] = value;
-  }
+  all["GenerateOptions"] = generate_options(config);
   for (const auto& [name, shape] : kShapes) all[name] = object_schema(shape);
   return all;
 }

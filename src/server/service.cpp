@@ -43,6 +43,28 @@ bool path_matches(std::string_view pattern, const std::vector<std::string>& segm
   return pattern.empty();
 }
 
+struct Match {
+  const Route* route = nullptr;
+  std::string id;
+  std::vector<std::string_view> methods;  // All that the path takes.
+
+  void check_method() const {
+    if (route != nullptr || methods.empty()) return;
+    const std::string allowed = fmt::to_string(fmt::join(methods, ", "));
+    throw HttpError(405, fmt::format("This route takes {} only.", allowed), {{"Allow", allowed}});
+  }
+};
+
+Match match_route(const Call& call) {
+  Match match;
+  for (const Route& route : routes()) {
+    if (!path_matches(route.path, call.segments, match.id)) continue;
+    match.methods.push_back(route.method);
+    if (route.method == (call.method == "HEAD" ? "GET" : call.method)) match.route = &route;
+  }
+  return match;
+}
+
 Json parameter_value(const Parameter& parameter, const std::string& text) {
   const auto refuse = [&](const std::string& valid) {
     const std::string name(parameter.name);
@@ -153,7 +175,11 @@ Reply Service::answer(const Call& call) {
 }
 
 Reply Service::reject(const Call& call, const HttpError& error) {
-  return recorded(call, [&](std::string&) -> Reply { throw error; });
+  return recorded(call, [&](std::string&) -> Reply {
+    // The HTTP library calls a method that it does not know malformed.
+    match_route(call).check_method();
+    throw error;
+  });
 }
 
 Reply Service::recorded(const Call& call, const std::function<Reply(std::string&)>& work) {
@@ -180,21 +206,12 @@ Reply Service::dispatch(const Call& call, std::string& label) {
     label = "page";
     return std::move(*file);
   }
-  const Route* route = nullptr;
-  std::string id;
-  std::vector<std::string_view> allowed;
-  for (const Route& each : routes()) {
-    if (!path_matches(each.path, call.segments, id)) continue;
-    allowed.push_back(each.method);
-    if (each.method == (call.method == "HEAD" ? "GET" : call.method)) route = &each;
-  }
+  const Match match = match_route(call);
+  const Route* route = match.route;
   if (route != nullptr) label = fmt::format("{} {}", route->method, route->path);
   if (route == nullptr || !route->is_open) access_.check(call);
-  if (allowed.empty()) throw HttpError(404, "There is no such route. /openapi.json lists them.");
-  if (route == nullptr) {
-    const std::string methods = fmt::to_string(fmt::join(allowed, ", "));
-    throw HttpError(405, fmt::format("This route takes {} only.", methods), {{"Allow", methods}});
-  }
+  match.check_method();
+  if (route == nullptr) throw HttpError(404, "There is no such route. /openapi.json lists them.");
 
   const Json query = read_query(*route, call);
   const Json body = route->takes.empty() || route->takes == kFile ? Json() : read_json_body(call);
@@ -202,7 +219,7 @@ Reply Service::dispatch(const Call& call, std::string& label) {
   if (route->may_wait && running.place() > kMaxWaiting) {
     throw HttpError(429, fmt::format("{} calls to this route are open already.", kMaxWaiting), {{"Retry-After", "5"}});
   }
-  Reply reply = route->handle({call, id, query, body, telemetry_});
+  Reply reply = route->handle({call, match.id, query, body, telemetry_});
   reply.status = route->status;
   return reply;
 }

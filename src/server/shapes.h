@@ -23,7 +23,7 @@ inline constexpr std::pair<std::string_view, std::string_view> kShapes[] = {
      "step:integer steps:integer? train_loss:number? validation_loss:number? tokens_per_second:number? "
      "peak_memory_mb:number? model_id:string? error:Failure? phase:string? seconds_left:number? "
      "checkpoint_step:integer? unknown_token_share:number? cancel_requested:boolean resumable:boolean host:string "
-     "created_at:string ended_at:string?"},
+     "worker_pid:integer? out:string? created_at:string ended_at:string?"},
     {"Failure", "kind:string message:string"},
     {"Jobs", "jobs:[Job] total:integer limit:integer offset:integer"},
     {"Metrics", "job_id:string layers:[string] steps_per_row:integer more:boolean metrics:[Metric]"},
@@ -37,7 +37,7 @@ inline constexpr std::pair<std::string_view, std::string_view> kShapes[] = {
      "steps:integer train_loss:number? validation_loss:number? base_model_id:string? bytes:integer created_at:string"},
     {"Models", "models:[Model] total:integer limit:integer offset:integer"},
     {"Generation",
-     "model_id:string prompt:string text:string tokens:integer tokens_per_second:number? seed:integer raster:Raster?"},
+     "model_id:string? prompt:string text:string tokens:integer tokens_per_second:number? seed:integer raster:Raster?"},
     {"Raster", "time_steps:integer tokens:[string] layers:[RasterLayer]"},
     {"RasterLayer", "name:string channels:integer shown:integer firing_rate:number spikes:string"},
     {"Tokenizer", "name:string vocab_size:integer source:string available:boolean"},

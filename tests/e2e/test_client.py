@@ -1,0 +1,103 @@
+"""The Python client, against the real server."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tarfile
+import typing
+
+import numpy
+import pytest
+import spikefit as sdk
+from harness import BINARY, ENDLESS, HUGE, ROOT, TIMEOUT, TINY, wait_for
+
+
+@pytest.fixture
+def client(server, monkeypatch):
+    monkeypatch.delenv("SPIKEFIT_TOKEN", raising=False)
+    return sdk.Client(server.url)
+
+
+def test_the_example_starts_its_own_server_and_stops_it(spikefit):
+    env = spikefit.env | {"PYTHONPATH": str(ROOT / "python"), "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
+    command = [sys.executable, ROOT / "examples" / "train.py"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=TIMEOUT)
+    assert done.returncode == 0, done.stderr
+    assert all(words in done.stdout for words in ("Refused: it needs", "fits: True", "step 50: loss", "Sample:"))
+    wait_for(lambda: not spikefit.pids())
+
+
+def test_the_types_have_the_servers_keys(server):
+    schemas = server.get("/openapi.json").json["components"]["schemas"]
+    shapes = {name: shape for name, shape in vars(sdk.shapes).items() if typing.is_typeddict(shape)}
+    assert len(shapes) > 10
+    for name, shape in shapes.items():
+        assert list(shape.__annotations__) == list(schemas[name]["properties"]), name
+
+
+def test_a_refusal_carries_the_report_and_the_untouched_request(client):
+    request = HUGE | {"batch_size": "64"}
+    with pytest.raises(sdk.DoesNotFit) as caught:
+        client.train(request)
+    for refusal in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert refusal.request == request == HUGE | {"batch_size": "64"}
+        assert refusal.capacity["fits"] is False
+    assert client.jobs() == []
+
+
+def test_each_failure_has_its_type(spikefit, client):
+    with pytest.raises(sdk.InvalidRequest) as invalid:
+        client.capacity({"n_heads": numpy.int64(3)})
+    assert "3 does not divide" in invalid.value.fields["n_heads"]
+    with pytest.raises(sdk.NotFound):
+        client.job("../config")
+    with pytest.raises(sdk.JobFailed) as failed:
+        client.train(TINY | {"device": "cuda"})
+    assert failed.value.job["error"]["kind"] == "cuda_unavailable"
+
+    guarded = spikefit.serve(SPIKEFIT_TOKEN="s3cret")
+    with pytest.raises(sdk.AccessDenied):
+        sdk.Client(guarded.url).jobs()
+    assert len(sdk.Client(guarded.url, token="s3cret").jobs()) == 1
+    guarded.process.kill()
+    guarded.process.wait()
+    with pytest.raises(sdk.Unreachable):
+        sdk.Client(guarded.url).jobs()
+
+
+def test_from_a_file_to_a_downloaded_model(client, tmp_path):
+    path = tmp_path / "a & b.txt"
+    path.write_text("春はあけぼの。\n" * 200, encoding="shift_jis")
+    dataset = client.upload(path, encoding="Shift_JIS")
+    assert (dataset["name"], dataset["preview"][:2]) == ("a & b.txt", "春は")
+
+    seen = []
+    job = client.train(client.preset("small") | TINY | {"dataset": dataset["dataset_id"]}, seen.append)
+    assert seen[-1] == job == client.jobs()[0]
+    assert [row["step"] for row in client.metrics(job["job_id"], after_step=3)] == [4, 5]
+    model = job["model_id"]
+    assert client.models() == [client.model(model)]
+    assert (
+        client.generate(model, "春", max_tokens=5, seed=1)["text"]
+        == client.generate(model, "春", max_tokens=5, seed=1)["text"]
+    )
+
+    client.download(model, tmp_path / "model.tar")
+    with tarfile.open(tmp_path / "model.tar") as archive:
+        assert any(name.endswith("config.json") for name in archive.getnames())
+    with pytest.raises(FileExistsError):
+        client.download(model, path)
+    client.delete_model(model)
+    with pytest.raises(sdk.NotFound):
+        client.download(model, tmp_path / "gone.tar")
+    assert not (tmp_path / "gone.tar").exists() and not list(tmp_path.glob(".partial-*"))
+
+
+def test_cancel_and_resume(client):
+    job_id = client.start(ENDLESS)["job_id"]
+    with pytest.raises(sdk.Conflict):
+        client.delete_job(job_id)
+    client.cancel(job_id)
+    assert client.wait(job_id)["state"] == "cancelled"
+    assert client.resume(job_id)["state"] in ("starting", "running")

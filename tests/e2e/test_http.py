@@ -1,0 +1,215 @@
+"""The routes, their errors, and the OpenAPI document that describes them."""
+
+import csv
+import gzip
+import io
+import json
+import random
+import re
+import tarfile
+
+import jsonschema
+import pytest
+from harness import API, ENDLESS, HUGE, TINY
+
+JSON_ROUTES = ["training-capacity", "train", "train/start"]
+
+
+class Described:
+    """Calls a server, and holds each answer to the OpenAPI document, with no key left undescribed."""
+
+    def __init__(self, server):
+        self.server = server
+        self.document = server.get("/openapi.json").json
+        for schema in self.document["components"]["schemas"].values():
+            jsonschema.Draft202012Validator.check_schema(schema)
+            schema["additionalProperties"] = False
+        self.unused = {(method, path) for path, methods in self.document["paths"].items() for method in methods}
+
+    def __call__(self, method, route, body=None, *, id="", query="", status=200):
+        path = route if route.startswith("/") else f"{API}/{route}"
+        answer = self.server.call(method.upper(), path.format(id=id) + query, body)
+        assert answer.status == status, answer.body
+        self.unused.discard((method, path))
+        responses = self.document["paths"][path][method]["responses"]
+        assert status >= 400 or str(status) in responses
+        media_type = answer.headers.get_content_type()
+        schema = responses.get(str(status), responses["default"])["content"][media_type]["schema"]
+        if media_type != "application/json":
+            return answer.body
+        jsonschema.Draft202012Validator(schema | {"components": self.document["components"]}).validate(answer.json)
+        return answer.json
+
+
+def test_every_route_does_its_job_as_documented(driver, spikefit):
+    call = Described(spikefit.serve(DEVICE="cpu"))
+    for route in ("/healthz", "/metrics", "/openapi.json", "config", "devices", "tokenizers"):
+        call("get", route)
+    assert call("post", "tokenizers", {"name": "byte"})["vocab_size"] == 256
+    assert call("post", "training-capacity", HUGE | {"device": "cuda"})["fits"] is False
+    call("post", "train", HUGE, status=422)
+
+    dataset = call("post", "datasets", "春はあけぼの。\n".encode() * 200, query="?name=%E6%9E%95.txt", status=201)
+    assert (dataset["name"], dataset["preview"][:3]) == ("枕.txt", "春はあ")
+    assert call("get", "datasets/{id}", id=dataset["dataset_id"]) == dataset
+    assert dataset in call("get", "datasets")["datasets"]
+
+    job = call("post", "train", TINY | {"dataset": dataset["dataset_id"]})
+    assert job["state"] == "completed"
+    assert call("get", "jobs/{id}", id=job["job_id"]) == job
+    rows = call("get", "jobs/{id}/metrics", id=job["job_id"], query="?after_step=2")["metrics"]
+    assert [row["step"] for row in rows] == [3, 4, 5]
+    table = call("get", "jobs/{id}/metrics", id=job["job_id"], query="?after_step=2&format=csv")
+    assert [int(row["step"]) for row in csv.DictReader(io.StringIO(table.decode()))] == [3, 4, 5]
+    assert call.server.get(f"jobs/{job['job_id']}/metrics?after_step=2", {"Accept": "text/csv"}).body == table
+    call("post", "jobs/{id}/cancel", id=job["job_id"], status=409)
+
+    model = job["model_id"]
+    assert call("get", "models")["models"] == [call("get", "models/{id}", id=model)]
+    text = call("post", "models/{id}/generate", {"prompt": "春", "max_tokens": 9, "raster": True}, id=model)
+    assert text["tokens"] == 9 and text["raster"]["layers"]
+    with tarfile.open(fileobj=io.BytesIO(call("get", "models/{id}/download", id=model))) as archive:
+        assert any(name.endswith("model.safetensors") for name in archive.getnames())
+
+    endless = call("post", "train/start", ENDLESS, status=202)["job_id"]
+    assert [each["job_id"] for each in call("get", "jobs", query="?limit=1&offset=1")["jobs"]] == [job["job_id"]]
+    call("delete", "jobs/{id}", id=endless, status=409)
+    call("post", "jobs/{id}/cancel", id=endless)
+    assert call.server.ended(endless)["state"] == "cancelled"
+    call("post", "jobs/{id}/resume", id=endless, status=202)
+
+    for route, id in (("jobs", job["job_id"]), ("models", model), ("datasets", dataset["dataset_id"])):
+        assert call("delete", route + "/{id}", id=id) == {"deleted": id}
+        call("get", route + "/{id}", id=id, status=404)
+    assert call.unused == set()
+
+
+def test_the_request_schema_has_the_servers_own_limits(server):
+    schema = server.get("/openapi.json").json["components"]["schemas"]["Request"]
+    assert schema["properties"]["d_model"].items() >= {"minimum": 8, "maximum": 16384, "default": 128}.items()
+    for name, field in schema["properties"].items():
+        for value in (field.get("minimum", 0) - 1, field.get("maximum", -2) + 1, True, [], "a\tb"):
+            assert not jsonschema.Draft202012Validator(field).is_valid(value), (name, value)
+            assert name in server.post("training-capacity", {name: value}).detail["fields"], (name, value)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "words"),
+    [
+        (b"", 422, "not valid JSON"),
+        (b'{"d_model": 12', 422, "not valid JSON"),
+        (b'{"d_model": NaN}', 422, "not valid JSON"),
+        (b'{"name": "\xff"}', 422, "not valid JSON"),
+        (b'{"seed": 1, "seed": 2}', 422, "twice"),
+        (b"[]", 422, "object"),
+        (b"[" * 32 + b"]" * 32, 422, "object"),
+        (b"[" * 33 + b"]" * 33, 422, "nested past 32"),
+        (b"[" * 2**20, 422, "nested past 32"),
+        (b"{}" + b" " * (2**20 - 1), 413, "1 MiB"),
+        (b" " * 2**24, 413, "1 MiB"),
+        ([b" " * 2**16] * 17, 413, "1 MiB"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_body_gets_the_error_and_makes_no_job(server, body, status, words):
+    for route in JSON_ROUTES:
+        answer = server.post(route, body)
+        assert answer.status == status, route
+        assert words in answer.detail["message"], route
+        assert ("fields" in answer.detail) == (status == 422)
+    assert server.get("jobs").json["jobs"] == []
+
+
+def test_a_body_may_fill_its_limit_under_any_content_type(server):
+    body = b"{}" + b" " * (2**20 - 2)
+    assert server.post("training-capacity", body, {"Content-Type": "application/x-www-form-urlencoded"}).status == 200
+    assert server.post("training-capacity", [b"{", b"}"]).status == 200
+
+
+def test_bad_fields_are_named(server):
+    answer = server.post("train/start", {"n_heads": 3, "seq_len": 64.5, "batch_size": None, "d_modle": 8})
+    assert answer.status == 422
+    assert answer.detail["fields"].keys() == {"n_heads", "seq_len", "batch_size", "d_modle"}
+    assert "d_model" in answer.detail["fields"]["d_modle"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "status"),
+    [
+        ("GET", "nothing", {}, 404),
+        ("GET", "jobs/..%2F..%2Ftoken", {}, 404),
+        ("GET", "models/%2Fetc/download", {}, 404),
+        ("GET", "datasets/%00%FF", {}, 404),
+        ("GET", "jobs/x/metrics?format=csv", {}, 404),
+        ("PUT", "jobs", {}, 405),
+        ("POST", "/", {}, 405),
+        ("QUERY", "jobs", {}, 405),
+        ("GET", "jobs", {"X-Long": "a" * 9000}, 400),
+        ("GET", "jobs?" + "a" * 9000, {}, 414),
+        ("GET", "jobs?limit=0", {}, 422),
+        ("GET", "jobs?limit=1.5", {}, 422),
+        ("GET", "jobs?limit=1&limit=2", {}, 422),
+        ("GET", "jobs?limt=1", {}, 422),
+        ("POST", "datasets", {}, 422),
+        ("POST", "datasets?name=a.txt", {"Content-Type": "multipart/form-data; boundary=x"}, 415),
+        ("POST", "datasets?name=a.txt", {"Content-Length": str(2**50)}, 413),
+        ("POST", "training-capacity", {"Content-Encoding": "gzip"}, 415),
+    ],
+    ids=range(18),
+)
+def test_a_bad_call_gets_the_error(server, method, path, headers, status):
+    answer = server.call(method, path, None, headers)
+    assert answer.status == status
+    assert answer.detail["message"].endswith(".")
+
+
+def test_no_mix_of_values_is_a_server_error(server):
+    names = [field["name"] for field in server.get("config").json["fields"]]
+    values = [
+        0,
+        1,
+        -1,
+        8,
+        64,
+        2**63,
+        1e308,
+        0.5,
+        "",
+        "64",
+        "1e999",
+        "lif",
+        "cuda",
+        "a/b",
+        "\0",
+        "é" * 300,
+        None,
+        {},
+        [],
+    ]
+    rng = random.Random(5)
+    statuses = set()
+    for _ in range(500):
+        request = {name: rng.choice(values) for name in rng.sample(names, rng.randint(1, 2))}
+        statuses.add(server.post("training-capacity", json.dumps(request)).status)
+    assert {200, 422} <= statuses <= {200, 404, 422}
+
+
+def test_the_page_is_served_compressed_and_confined(server):
+    page = server.get("/")
+    assert page.headers.get_content_type() == "text/html"
+    assert page.headers["Content-Security-Policy"].startswith("default-src 'self'")
+    assert gzip.decompress(server.get("/", {"Accept-Encoding": "br, gzip"}).body) == page.body
+    assert server.get("/", {"Accept-Encoding": "gzip;q=0", "Range": "bytes=0-1"}).body == page.body
+    script = server.get("/" + re.search(r'assets/[^"]+\.js', page.body.decode())[0])
+    assert "javascript" in script.headers["Content-Type"]
+    assert "immutable" in script.headers["Cache-Control"]
+
+
+def test_prometheus_gets_calls_by_route_and_jobs_by_state(driver, server):
+    server.post("train", TINY | {"device": "cpu"})
+    server.get("jobs/one")
+    server.get("jobs/two")
+    lines = server.get("/metrics").body.decode().splitlines()
+    assert f'spikefit_http_requests_total{{route="GET {API}/jobs/{{id}}",status="404"}} 2' in lines
+    assert 'spikefit_jobs{state="completed"} 1' in lines
+    assert any(line.startswith("spikefit_memory_available_bytes") and line.endswith(f" {5923 << 20}") for line in lines)

@@ -1,0 +1,102 @@
+"""The server as a process: connections, its log, and how it stops."""
+
+import contextlib
+import json
+import resource
+import signal
+import socket
+import subprocess
+
+import pytest
+from harness import API, BINARY, ENDLESS, TIMEOUT, Server, wait_for
+
+
+def opened(server, sent):
+    connection = socket.create_connection(("127.0.0.1", server.port), TIMEOUT)
+    connection.sendall(sent.encode())
+    return connection
+
+
+def blocking_train(server):
+    """A connection that is waiting in POST /train, and the id of its job."""
+    connection = server.connect()
+    connection.request("POST", f"{API}/train", json.dumps(ENDLESS))
+    return connection, wait_for(lambda: server.get("jobs").json["jobs"])[0]["job_id"]
+
+
+def test_slow_clients_past_the_limit_keep_nobody_out_and_displace_no_blocking_call(spikefit, tmp_path):
+    def few_files():  # 64 connections.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    command = [BINARY, "serve", "--port", "0"]
+    with (tmp_path / "log").open("w") as log:
+        options = {"stdout": subprocess.PIPE, "stderr": log, "text": True}
+        spikefit.processes.append(subprocess.Popen(command, env=spikefit.env, preexec_fn=few_files, **options))
+    server = Server(spikefit.processes[-1], tmp_path / "log")
+    waiting, job_id = blocking_train(server)
+
+    stalls = ["", "GET /hea", f"POST {API}/train HTTP/1.1\r\nContent-Length: 9\r\n\r\n{{"]
+    with contextlib.ExitStack() as stack:
+        slow = [stack.enter_context(opened(server, stalls[count % 3])) for count in range(300)]
+        assert server.post("training-capacity", {}).status == 200
+        assert slow[0].recv(1) == b""
+        assert server.post(f"jobs/{job_id}/cancel").status == 200
+        assert json.load(waiting.getresponse())["state"] == "cancelled"
+
+
+def test_a_job_outlives_its_connection(server):
+    waiting, job_id = blocking_train(server)
+    waiting.close()
+    wait_for(lambda: f'"POST {API}/train" 503' in server.log.read_text())
+    step = server.get(f"jobs/{job_id}").json["step"]
+    assert server.job_when(job_id, lambda job: job["step"] > step)["state"] == "running"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_stop_answers_waiting_calls_and_leaves_jobs_running(spikefit, server, stop):
+    waiting, job_id = blocking_train(server)
+    with opened(server, ""), opened(server, "GET /hea"):
+        server.process.send_signal(stop)
+        answer = waiting.getresponse()
+        assert (answer.status, answer.headers["Location"]) == (503, f"{API}/jobs/{job_id}")
+        assert server.process.wait(TIMEOUT) == 0
+    waiting.close()
+    again = spikefit.serve(port=server.port)
+    step = again.get(f"jobs/{job_id}").json["step"]
+    assert again.job_when(job_id, lambda job: job["step"] > step)["state"] == "running"
+
+
+def test_a_port_in_use_is_not_shared(spikefit, server):
+    done = spikefit.run("serve", "--port", server.port)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "Address already in use" in done.stderr
+
+
+def test_a_connection_serves_many_calls_and_never_takes_a_body_for_one(server):
+    health = "GET /healthz HTTP/1.1\r\n\r\n"
+    with opened(server, f"{health * 2}GET /healthz HTTP/1.1\r\nContent-Length: {len(health)}\r\n\r\n{health}") as link:
+        assert link.makefile("rb").read().count(b"200 OK") == 3
+
+
+def test_a_cut_off_upload_leaves_nothing(spikefit, server):
+    with opened(server, f"POST {API}/datasets?name=a.txt HTTP/1.1\r\nContent-Length: 9999\r\n\r\n{'a' * 999}") as link:
+        link.shutdown(socket.SHUT_WR)
+        assert link.makefile("rb").read().startswith(b"HTTP/1.1 400")
+    assert all(dataset["name"] != "a.txt" for dataset in server.get("datasets").json["datasets"])
+    assert list(spikefit.home.rglob(".partial-*")) == []
+
+
+def test_the_log_has_one_harmless_line_for_each_call(server):
+    server.get("jobs/%0Aforged%1B[2J")
+    line = wait_for(lambda: [line for line in server.log.read_text().split("\n") if "forged" in line])
+    assert len(line) == 1
+    assert rf'127.0.0.1 "GET {API}/jobs/\nforged\x1b[2J" 404' in line[0]
+    assert "\x1b" not in line[0]
+
+
+def test_a_log_that_nobody_reads_does_not_stop_the_server(spikefit, tmp_path):
+    server = Server(spikefit.popen("serve", "--port", "0"), tmp_path / "none")
+    for _ in range(600):
+        assert server.get("x" * 200).status == 404
+    server.process.terminate()
+    assert server.process.wait(TIMEOUT) == 0
