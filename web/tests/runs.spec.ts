@@ -126,6 +126,16 @@ test("shows why a job failed", async ({ page, server }) => {
   await expect(page.getByRole("alert")).toContainText(`${error?.message}`);
 });
 
+test("charts a run of one step, and one that diverged, on either scale", async ({ page, server }) => {
+  for (const [state, fields] of Object.entries({ Completed: { steps: 1 }, Failed: { learning_rate: 1e30 } })) {
+    await page.goto(`/#/jobs/${(await server.train(fields)).job_id}`);
+    await expect(badge(page)).toHaveText(state);
+    await button(page, "Log–log").click();
+    await expect(page.getByRole("figure", { name: "Loss" })).toContainText(/Training loss\d/);
+  }
+  await expect(page.getByRole("alert")).toContainText("Training diverged");
+});
+
 test.describe("with a token", () => {
   test.use({ settings: { SPIKEFIT_TOKEN: "a-long+enough/secret=0123456789" }, expectedFailures: /401/ });
 

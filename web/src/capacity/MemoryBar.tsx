@@ -23,7 +23,7 @@ function partsOf({ breakdown, required_mb, planned_mb }: Report): Part[] {
 export function MemoryBar({ report }: { report: Report }) {
   const parts = partsOf(report);
   const needed = parts.reduce((sum, part) => sum + part.mb, 0);
-  const free = report.checked ? report.available_mb : null;
+  const free = report.available_mb;
   const share = (mb: number) => `${(100 * mb) / Math.max(needed, free ?? 0)}%`;
   if (parts.length === 0) return null;
   return (

@@ -157,7 +157,7 @@ export function TrainPage({ config }: { config: Config }) {
               >
                 {t().startTraining}
               </Button>
-              <p id="launch-note" class={reason ? "help fault" : "help"}>
+              <p id="launch-note" class={reason && !isUploading.value ? "help fault" : "help"}>
                 {reason ?? (launch.busy ? t().launching : t().runsAsShown)}
               </p>
             </div>

@@ -195,7 +195,7 @@ export const en = {
   created: "Created",
   scale: "Scale",
   linear: "Linear",
-  log: "Log",
+  log: "Log–log",
   thinned: (steps: string) => `Each point is the mean of ${steps} steps. The CSV has them all.`,
   firingByLayer: "Firing rate by layer",
   layers: "Layers",

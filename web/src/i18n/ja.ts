@@ -198,7 +198,7 @@ export const ja: Words = {
   created: "作成日時",
   scale: "目盛り",
   linear: "線形",
-  log: "対数",
+  log: "両対数",
   thinned: (steps) => `各点は ${steps} ステップの平均です。CSV には全ステップが含まれます。`,
   firingByLayer: "層ごとの発火率",
   layers: "層",

@@ -115,7 +115,7 @@ export function ComparePage({ ids }: { ids: string[] }) {
   const { data: runs, error } = useResource(
     (signal) => Promise.all(ids.map((id) => load(id, signal))),
     (runs) => {
-      const pauses = runs.flatMap(({ job }) => metricsPause(job) ?? []);
+      const pauses = runs.flatMap(({ job, metrics }) => metricsPause(job, metrics) ?? []);
       return pauses.length > 0 ? Math.max(...pauses) : undefined;
     },
   );

@@ -113,7 +113,7 @@ function Curves({ job }: { job: Job }) {
   latest.current = job;
   const { data: metrics, error } = useResource(
     (signal) => api.metrics(job.job_id, signal),
-    () => metricsPause(latest.current),
+    (metrics) => metricsPause(latest.current, metrics),
     job.state,
   );
   if (!metrics) return <Pending error={error} />;

@@ -9,7 +9,10 @@ export function pointsOf({ metrics }: Metrics, column: Column): { steps: number[
   return { steps: rows.map((row) => row.step), values: rows.map((row) => row[column] as number) };
 }
 
-/** How long to wait before asking for a job's metrics again. The server reads a long run whole, so that is rarer. */
-export function metricsPause(job: Job): number | undefined {
-  return isLive(job) ? Math.min(1500 + job.step / 20, 30_000) : undefined;
+/**
+ * How long to wait before asking for a job's metrics again. The server's work grows with the steps, and the answer
+ * with the layers, so a long run or a deep model is asked less often.
+ */
+export function metricsPause(job: Job, { metrics, layers }: Metrics): number | undefined {
+  return isLive(job) ? Math.min(1500 + (job.step + metrics.length * layers.length) / 20, 30_000) : undefined;
 }

@@ -20,8 +20,15 @@ interface Props {
   height: number;
   format(value: number | null | undefined): string;
   fromZero?: boolean;
+  /** On both axes. */
   logarithmic?: boolean;
 }
+
+// Ends at a round number, where the default would go on to a power of ten.
+const LOG_SCALE: uPlot.Scale = {
+  distr: 3,
+  range: (_, min, max) => (min > 0 ? uPlot.rangeLog(min, max, 10, false) : [1, 10]),
+};
 
 function options({ lines, height, format, fromZero, logarithmic }: Props, width: number): uPlot.Options {
   const axis = { stroke: styleToken("muted"), font: `12px ${styleToken("font")}`, ticks: { show: false }, gap: 8 };
@@ -33,8 +40,8 @@ function options({ lines, height, format, fromZero, logarithmic }: Props, width:
     padding: [10, 24, 0, 0],
     cursor: { y: false },
     scales: {
-      x: { time: false },
-      y: logarithmic ? { distr: 3, log: 2 } : fromZero ? { range: (_, __, top) => [0, top * 1.1 || 1] } : {},
+      x: { time: false, ...(logarithmic && LOG_SCALE) },
+      y: logarithmic ? LOG_SCALE : fromZero ? { range: (_, __, top) => [0, top * 1.1 || 1] } : {},
     },
     axes: [
       {
@@ -44,7 +51,7 @@ function options({ lines, height, format, fromZero, logarithmic }: Props, width:
         grid: { show: false },
         values: (_, splits) => splits.map((at) => (Number.isInteger(at) ? whole(at) : "")),
       },
-      { ...axis, size: 48, space: 36, values, grid: { stroke: styleToken("line"), width: 1 } },
+      { ...axis, size: 48, space: logarithmic ? 14 : 36, values, grid: { stroke: styleToken("line"), width: 1 } },
     ],
     series: [
       { label: t().step, value: (plot, step) => whole(step ?? plot.data[0].at(-1)) },
