@@ -1,0 +1,3 @@
+find_package(benchmark CONFIG REQUIRED)
+add_executable(bench_plan plan.cpp)
+target_link_libraries(bench_plan PRIVATE spikefit_model spikefit_request benchmark::benchmark)
