@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "jobs/record.h"
+#include "train/world.h"
 
 namespace spikefit::cli {
 namespace {
@@ -24,7 +25,8 @@ std::atomic<int> last_signal = 0;
 // A bar that is redrawn on a terminal, and a line for each twentieth of the run elsewhere.
 class Display {
  public:
-  explicit Display(std::FILE* stream) : stream_(stream), redraws_(is_terminal(stream)) {}
+  // mpirun gives its ranks a terminal even when its own output goes to a file.
+  explicit Display(std::FILE* stream) : stream_(stream), redraws_(is_terminal(stream) && launched_ranks() == 1) {}
 
   void say(const std::string& line) {
     clear();

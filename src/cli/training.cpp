@@ -1,6 +1,7 @@
 // capacity, train and resume.
 #include <fmt/format.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "api/options.h"
@@ -10,6 +11,7 @@
 #include "cli/inputs.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
+#include "jobs/distributed.h"
 #include "jobs/record.h"
 
 namespace spikefit::cli {
@@ -56,7 +58,41 @@ int launched(const Arguments& arguments, const Job& job) {
   return answer(arguments, jobs::to_json(job), [&](const Json&) { return job.job_id + '\n'; });
 }
 
+// Rank 0 is its job's worker, so another thread shows the progress. The other ranks say nothing unless they fail.
+int run_on_ranks(const Arguments& arguments,
+                 const std::function<void(jobs::Leader&, const jobs::Leader::OnStart&)>& lead) {
+  if (arguments.has("--detach"))
+    throw InvalidRequest("detach", "A distributed run stays with its launcher, so it cannot --detach.");
+  jobs::Rank rank;
+  if (rank.world().rank() != 0) {
+    jobs::follow_leader(rank, warn);
+    return kDone;
+  }
+  jobs::Leader leader(rank);
+  try {
+    std::future<int> shown;
+    lead(leader, [&](const Job& job) {
+      print(verdict(job.capacity) +
+                fmt::format("Started {0} on {1} ranks. `spikefit jobs cancel {0}` saves a checkpoint and stops it.\n",
+                            job.job_id, rank.world().ranks()),
+            progress_stream(arguments));
+      shown = std::async(std::launch::async, follow, std::cref(arguments), job.job_id);
+    });
+    return shown.get();
+  } catch (const std::exception& error) {
+    if (!leader.in_step()) warn(error.what());  // The leader is about to end this process.
+    throw;
+  }
+}
+
 int run_train(const Arguments& arguments) {
+  if (arguments.has("--distributed")) {
+    return run_on_ranks(arguments, [&](jobs::Leader& leader, const jobs::Leader::OnStart& on_start) {
+      leader.start(request_from(arguments), {text_from(arguments), arguments.get("--out"), gate_from(arguments)},
+                   on_start);
+    });
+  }
+  if (launched_ranks() > 1) warn("Without --distributed, each of the launcher's processes trains a job of its own.");
   const Request request = request_from(arguments);
   const Job job = start(request, {text_from(arguments), arguments.get("--out"), gate_from(arguments)});
   print(no_gpu_note(request), progress_stream(arguments));
@@ -64,14 +100,22 @@ int run_train(const Arguments& arguments) {
 }
 
 int run_resume(const Arguments& arguments) {
+  if (arguments.has("--distributed")) {
+    return run_on_ranks(arguments, [&](jobs::Leader& leader, const jobs::Leader::OnStart& on_start) {
+      leader.resume(arguments.operands[0], gate_from(arguments), on_start);
+    });
+  }
+  if (launched_ranks() > 1) warn("Without --distributed, each of the launcher's processes resumes a job alone.");
   return launched(arguments, resume(arguments.operands[0], gate_from(arguments)));
 }
 
 }  // namespace
 
 std::vector<Command> training_commands() {
-  const std::vector<Flag> launch = {{"--wait", "", "If it does not fit, ask again each second until it does"},
-                                    {"--detach", "", "Print the job's id and return"}};
+  const std::vector<Flag> launch = {
+      {"--wait", "", "If it does not fit, ask again each second until it does"},
+      {"--detach", "", "Print the job's id and return"},
+      {"--distributed", "", "Share each batch among the ranks that mpirun or srun started"}};
   const std::vector<Flag> out = {{"--out", "DIR", "Also write the model folder here; it must be missing or empty"}};
   const std::vector<Flag> what_if = {{"--gpu-free-mb", "N", "Plan for an imagined card with this many MiB free"},
                                      {"--gpu-total-mb", "N", "And this many in all"},

@@ -19,7 +19,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kLockPatience = 2min;
 // What a process needs beside its plan: page tables, thread stacks, and the buffers that stream weights.
 constexpr double kOverheadShare = 0.01;
 constexpr double kOverheadMb = 96;
@@ -35,8 +34,14 @@ std::optional<int64_t> vocabulary_of(const Request& request, Fetch fetch) {
   return text::fetch_tokenizer(make_home(), request.tokenizer).vocab_size;
 }
 
-void refuse_or_wait(const Request& given, const Capacity& report, const Gate& gate) {
-  if (!gate.on_refusal || !gate.on_refusal(report)) throw DoesNotFit(std::string(kRefusal), given, report);
+Descriptor lock_device(Device device, const Memory& memory) {
+  const std::string name = lock_name(device, memory);
+  const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
+  while (true) {
+    Descriptor lock = try_lock_device(name);
+    if (lock || std::chrono::steady_clock::now() > deadline) return lock;
+    std::this_thread::sleep_for(5ms);
+  }
 }
 
 }  // namespace
@@ -48,14 +53,12 @@ CapacityQuery query_for(const Request& request, Fetch fetch) {
   return query;
 }
 
-Descriptor lock_device(Device device, const Memory& memory) {
-  const std::string name = memory.gpu_uuid.value_or(std::string(to_string(device)));
-  const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
-  while (true) {
-    Descriptor lock = try_lock_device(name);
-    if (lock || std::chrono::steady_clock::now() > deadline) return lock;
-    std::this_thread::sleep_for(5ms);
-  }
+std::string lock_name(Device device, const Memory& memory) {
+  return memory.gpu_uuid.value_or(std::string(to_string(device)));
+}
+
+void refuse_or_wait(const Request& given, const Capacity& report, const Gate& gate, std::string_view message) {
+  if (!gate.on_refusal || !gate.on_refusal(report)) throw DoesNotFit(std::string(message), given, report);
 }
 
 void refuse_early(const Request& given, const CapacityQuery& query, const Gate& gate) {

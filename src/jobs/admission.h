@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,8 +24,13 @@ enum class Fetch { never, if_unknown };
 // Throws InvalidRequest.
 CapacityQuery query_for(const Request& request, Fetch fetch);
 
-// The device's lock; empty after two minutes of waiting for it.
-Descriptor lock_device(Device device, const Memory& memory);
+// After waiting this long for a device's lock, a launch checks without it.
+inline constexpr std::chrono::minutes kLockPatience{2};
+std::string lock_name(Device device, const Memory& memory);
+
+// Throws DoesNotFit, unless the gate says to wait.
+void refuse_or_wait(const Request& given, const Capacity& report, const Gate& gate,
+                    std::string_view message = kRefusal);
 
 // Throws DoesNotFit if the query is refused now, unless the gate says to wait. It takes no lock.
 void refuse_early(const Request& given, const CapacityQuery& query, const Gate& gate);

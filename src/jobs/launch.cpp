@@ -78,6 +78,7 @@ Descriptor reclaim(Launch& launch, const Capacity& capacity) {
     require_resumable(record.job);
     require_own_destination(store, record.job);
     mark_starting(record, capacity);
+    record.ranks = launch.query.ranks;
   });
   return lock;
 }

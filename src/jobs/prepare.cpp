@@ -91,10 +91,7 @@ Launch prepare_resume(const std::string& job_id) {
   const Job& job = record.job;
   require_resumable(job);
   if (job.out && !is_exported(model_folder(model_id_of(job_id)), *job.out)) check_destination(*job.out);
-  launch.query = {.request = job.request,
-                  .vocab_size = record.vocab_size,
-                  .threads = static_cast<int>(record.threads),
-                  .ranks = record.ranks};
+  launch.query = {.request = job.request, .vocab_size = record.vocab_size, .threads = static_cast<int>(record.threads)};
   return launch;
 }
 

@@ -36,19 +36,19 @@ text::TokenFile load_inputs(const Record& record, Progress& progress, TrainingRu
 }
 
 // Whether it got to the end. The memory is free again on return, before the job shows as ended.
-bool train_model(Recorder& recorder, Progress& progress, const fs::path& model, GradientReducer* reducer) {
+bool train_model(Recorder& recorder, Progress& progress, const fs::path& model, Trainer& trainer) {
   const Record& record = recorder.record();
-  const std::unique_ptr<Engine> engine = allocate({.request = record.job.request,
-                                                   .vocab_size = record.vocab_size,
-                                                   .threads = static_cast<int>(record.threads),
-                                                   .ranks = static_cast<int>(record.ranks)});
+  const std::unique_ptr<Engine> engine = trainer.allocate({.request = record.job.request,
+                                                           .vocab_size = record.vocab_size,
+                                                           .threads = static_cast<int>(record.threads),
+                                                           .ranks = static_cast<int>(record.ranks)});
   progress.on_allocated(*engine);
   TrainingRun run{.checkpoints = checkpoints_folder(record.job.job_id), .model = model};
   const text::TokenFile tokens = load_inputs(record, progress, run);
   recorder.change([&](Job& job) { job.unknown_token_share = tokens.unknown_share(); });
   make_folder(models_folder());
 
-  const TrainingOutcome outcome = run_training(*engine, run, progress, reducer);
+  const TrainingOutcome outcome = trainer.train(*engine, run, progress);
   progress.measure_memory(*engine);
   if (outcome.tokens_per_second > 0) {
     recorder.change([&](Job& job) { job.tokens_per_second = outcome.tokens_per_second; });
@@ -71,14 +71,13 @@ void publish(Recorder& recorder, const std::string& model_id) {
 
 }  // namespace
 
-void run_worker(const std::string& job_id, Descriptor device_lock, const std::atomic<bool>& stop,
-                GradientReducer* reducer) {
+void run_worker(const std::string& job_id, Descriptor device_lock, const std::atomic<bool>& stop, Trainer& trainer) {
   Recorder recorder(job_id);
   const std::string model_id = model_id_of(job_id);
   try {
     Progress progress(recorder, std::move(device_lock), stop);
     // An earlier worker may have got as far as saving the model.
-    if (!fs::exists(model_folder(model_id)) && !train_model(recorder, progress, model_folder(model_id), reducer)) {
+    if (!fs::exists(model_folder(model_id)) && !train_model(recorder, progress, model_folder(model_id), trainer)) {
       throw Stopped();
     }
     publish(recorder, model_id);

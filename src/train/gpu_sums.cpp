@@ -1,6 +1,7 @@
 #include "train/gpu_sums.h"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -126,8 +127,9 @@ std::unique_ptr<GpuSums> sums_by_nccl(GradientReducer& ranks) {
   missing[ranks.rank()] = nccl == nullptr ? 1 : 0;
   ranks.sum(missing);
   if (const auto first = std::ranges::find(missing, 1); first != missing.end()) {
-    fail(ErrorKind::unavailable, "Rank {} cannot load libnccl.so.2. Install NCCL, and put it on LD_LIBRARY_PATH.",
-         first - missing.begin());
+    throw JointFailure(ErrorKind::unavailable,
+                       fmt::format("Rank {} cannot load libnccl.so.2. Install NCCL, and put it on LD_LIBRARY_PATH.",
+                                   first - missing.begin()));
   }
   return std::make_unique<NcclSums>(nccl, ranks);
 }

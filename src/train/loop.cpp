@@ -1,5 +1,7 @@
 #include "train/loop.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -37,6 +39,14 @@ class Pace {
   bool warm_ = false;
 };
 
+Schedule shared_schedule(const Request& request, int64_t tokens) {
+  try {
+    return {request, tokens};
+  } catch (const Error& error) {
+    throw JointFailure(error);
+  }
+}
+
 class Loop {
  public:
   Loop(Engine& engine, const TrainingRun& run, ProgressSink& sink, GradientReducer* reducer)
@@ -45,23 +55,21 @@ class Loop {
         run_(run),
         sink_(sink),
         team_(engine, run.tokens, reducer),
-        schedule_(request_, team_.agree(run.tokens.count)),
+        schedule_(shared_schedule(request_, team_.agree(run.tokens.count))),
         state_{.request = request_, .vocab_size = engine.spec().vocab_size, .parent_model = request_.base_model_id} {}
 
   TrainingOutcome run() {
     start();
-    sink_.on_start(state_.step, schedule_.steps());
+    attempt([&] { sink_.on_start(state_.step, schedule_.steps()); });
     // A run that was stopped during its final validation has only that left.
     if (state_.step == schedule_.steps()) validate(schedule_.final_windows());
     while (state_.step < schedule_.steps() && !stopping_) {
       const bool timed_checkpoint = confer();
       if (!stopping_) step(timed_checkpoint);
     }
-    if (stopping_) {
-      checkpoint();
-    } else if (team_.leads()) {
-      save_model(engine_, state_, run_.attachments, run_.model);
-    }
+    if (team_.leads())
+      attempt([&] { stopping_ ? checkpoint() : save_model(engine_, state_, run_.attachments, run_.model); });
+    if (failure_) throw JointFailure(*failure_);
     return {.completed = !stopping_,
             .step = state_.step,
             .steps = schedule_.steps(),
@@ -76,17 +84,32 @@ class Loop {
     return schedule_.final_windows() > 0 && step % schedule_.eval_every() == 0;
   }
 
-  void start() {
-    if (team_.leads()) {
-      if (const std::optional<fs::path> last = last_checkpoint(run_.checkpoints)) {
-        resume_from(*last);
-      } else if (run_.base_model) {
-        run_.base_model->load_weights(engine_);
-      } else {
-        engine_.initialize();
-      }
+  // For work that only some ranks do. A failure stops them all at the next vote, and nothing more is saved.
+  template <typename Work>
+  void attempt(const Work& work) {
+    try {
+      if (!failure_) work();
+    } catch (const Error& error) {
+      failure_.emplace(error);
     }
-    saved_step_ = state_.step = team_.agree(state_.step);
+  }
+
+  double vote_to_stop() { return failure_ || sink_.should_stop() ? 1 : 0; }
+
+  void load_first_weights() {
+    if (const std::optional<fs::path> last = last_checkpoint(run_.checkpoints)) {
+      resume_from(*last);
+    } else if (run_.base_model) {
+      run_.base_model->load_weights(engine_);
+    } else {
+      engine_.initialize();
+    }
+  }
+
+  void start() {
+    if (team_.leads()) attempt([&] { load_first_weights(); });
+    saved_step_ = state_.step = team_.agree(failure_ ? -1 : state_.step);
+    if (state_.step < 0) throw JointFailure(failure_.value_or(Error(ErrorKind::internal, "Rank 0 has no weights.")));
     team_.share(Slot::weights);
     if (state_.step > 0) {
       team_.share(Slot::first_moment);
@@ -117,7 +140,7 @@ class Loop {
     const double period = run_.checkpoint_seconds;
     const bool due = seconds_since(saved_at_) >= period ||
                      (validates_after(state_.step + 1) && seconds_since(validated_save_at_) >= 0.8 * period);
-    std::array<double, 2> votes = {sink_.should_stop() ? 1. : 0., team_.leads() && due ? 1. : 0.};
+    std::array<double, 2> votes = {vote_to_stop(), team_.leads() && due ? 1. : 0.};
     team_.sum(votes);
     stopping_ = votes[0] > 0;
     return votes[1] > 0 && !request_.checkpoint_every;
@@ -139,15 +162,17 @@ class Loop {
     const bool counted_checkpoint = request_.checkpoint_every && step % *request_.checkpoint_every == 0;
     const bool reported = last || validates_after(step);
     if (reported || counted_checkpoint) validate(last ? schedule_.final_windows() : schedule_.interim_windows());
-    sink_.on_step({.step = step,
-                   .steps = schedule_.steps(),
-                   .train_loss = result.loss,
-                   .gradient_norm = result.gradient_norm,
-                   .learning_rate = rate,
-                   .tokens_per_second = pace_.recent() * batch_tokens(),
-                   .validation_loss = reported ? state_.validation_loss : std::nullopt},
-                  engine_);
-    if (!last && (counted_checkpoint || timed_checkpoint)) checkpoint();
+    const StepReport report{.step = step,
+                            .steps = schedule_.steps(),
+                            .train_loss = result.loss,
+                            .gradient_norm = result.gradient_norm,
+                            .learning_rate = rate,
+                            .tokens_per_second = pace_.recent() * batch_tokens(),
+                            .validation_loss = reported ? state_.validation_loss : std::nullopt};
+    attempt([&] {
+      sink_.on_step(report, engine_);
+      if (team_.leads() && !last && (counted_checkpoint || timed_checkpoint)) checkpoint();
+    });
   }
 
   // A batch at a time, so that a stop need not wait for the end. It then leaves no figure.
@@ -156,7 +181,7 @@ class Loop {
     for (int64_t first = 0; first < windows; first += request_.batch_size) {
       const auto starts = [&](int64_t index) { return schedule_.validation_start(first + index, windows); };
       std::array<double, 2> sums = {team_.evaluate(std::min(request_.batch_size, windows - first), std::cref(starts)),
-                                    sink_.should_stop() ? 1. : 0.};
+                                    vote_to_stop()};
       team_.sum(sums);
       loss += sums[0];
       if (!std::isfinite(loss)) diverge(state_.step, "validation loss");
@@ -168,7 +193,7 @@ class Loop {
   }
 
   void checkpoint() {
-    if (!team_.leads() || state_.step == saved_step_) return;
+    if (state_.step == saved_step_) return;
     sink_.before_checkpoint();
     save_checkpoint(engine_, state_, run_.attachments, run_.checkpoints);
     saved_step_ = state_.step;
@@ -178,8 +203,9 @@ class Loop {
   }
 
   [[noreturn]] static void diverge(int64_t step, const char* figure) {
-    fail(ErrorKind::diverged, "Training diverged at step {}: the {} is not finite. Try a lower learning_rate.", step,
-         figure);
+    throw JointFailure(
+        ErrorKind::diverged,
+        fmt::format("Training diverged at step {}: the {} is not finite. Try a lower learning_rate.", step, figure));
   }
 
   Engine& engine_;
@@ -192,6 +218,7 @@ class Loop {
   std::optional<double> latest_validation_;
   Pace pace_;
   bool stopping_ = false;
+  std::optional<Error> failure_;
   int64_t saved_step_ = 0;
   Clock::time_point saved_at_;
   Clock::time_point validated_save_at_;

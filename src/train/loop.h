@@ -54,6 +54,7 @@ struct TrainingOutcome {
 
 // The training loop: trains the engine's request, then saves the model. Fails as `invalid_request` (see Schedule),
 // `diverged`, `disk_full` or `damaged`, and every checkpoint is still whole afterwards.
+// Those are JointFailures; a rank that has not failed itself may instead return as if it was stopped.
 TrainingOutcome run_training(Engine& engine, const TrainingRun& run, ProgressSink& sink,
                              GradientReducer* reducer = nullptr);
 

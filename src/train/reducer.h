@@ -4,7 +4,16 @@
 #include <cstdint>
 #include <span>
 
+#include "spikefit/error.h"
+
 namespace spikefit {
+
+// A failure that leaves no rank waiting for another, so that all can end in good order.
+class JointFailure : public Error {
+ public:
+  using Error::Error;
+  explicit JointFailure(const Error& error) : Error(error) {}
+};
 
 // Joins the processes of a data-parallel run. Every rank makes the same calls in the same order.
 class GradientReducer {

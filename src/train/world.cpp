@@ -26,7 +26,8 @@ const SpikefitMpiTable& load_table() {
 // The first of Open MPI's, MPICH's and Slurm's variables that is set.
 int launcher_setting(std::initializer_list<const char*> names, int least) {
   for (const char* name : names) {
-    if (const char* value = std::getenv(name)) return std::max(least, static_cast<int>(std::strtol(value, nullptr, 10)));
+    if (const char* value = std::getenv(name))
+      return std::max(least, static_cast<int>(std::strtol(value, nullptr, 10)));
   }
   return least;
 }

@@ -45,7 +45,8 @@ int main(int argc, char** argv) {
   try {
     close_inherited_descriptors();
     take_signals();
-    jobs::run_worker(argv[1], Descriptor(jobs::kDeviceLockDescriptor), stop);
+    jobs::Trainer alone;
+    jobs::run_worker(argv[1], Descriptor(jobs::kDeviceLockDescriptor), stop, alone);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
