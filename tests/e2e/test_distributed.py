@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 from dataclasses import replace
@@ -10,9 +11,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
-
 from harness import BINARY, BUILD, ENDLESS, H100, RTX_2070, TIMEOUT, TINY, flags, wait_for
+from safetensors.torch import load_file
 
 WRAPPER = re.search(r"^SPIKEFIT_MPICXX:FILEPATH=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
 # Shared memory only, on however few cores, and as any user.
@@ -57,8 +57,8 @@ def pid_of(spikefit, rank):
     return next(pid for pid in spikefit.pids() if mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"))
 
 
-def checkpoints(spikefit, job):
-    return sorted(spikefit.home.glob(f"**/{job['job_id']}/**/step-*"))
+def checkpoints(spikefit, job_id="*"):
+    return sorted(spikefit.home.glob(f"jobs/{job_id}/checkpoints/step-*"))
 
 
 def cosine(first, second):
@@ -82,7 +82,9 @@ def test_two_ranks_match_one_process(spikefit, tmp_path, architecture, precision
         assert shared[figure] == pytest.approx(alone[figure], abs=loss_within)
 
     # After one step without clipping, Adam's first moment is a tenth of the gradient.
-    one, two = (load_file(checkpoints(spikefit, job)[0] / "first_moment.safetensors") for job in (alone, shared))
+    one, two = (
+        load_file(checkpoints(spikefit, job["job_id"])[0] / "first_moment.safetensors") for job in (alone, shared)
+    )
     whole_one, whole_two = (torch.cat([gradient[name].flatten() for name in one]) for gradient in (one, two))
     assert cosine(whole_one, whole_two) >= least_cosine
     assert whole_two.norm() / whole_one.norm() == pytest.approx(1, abs=0.01)
@@ -134,6 +136,14 @@ def test_divergence_is_recorded_and_ends_every_rank(spikefit):
     wait_for(lambda: not spikefit.pids())
 
 
+def test_a_full_disk_is_recorded_and_ends_every_rank(spikefit):
+    process = launch(spikefit, "train", *flags(ENDLESS | {"d_model": 256, "checkpoint_every": 2}))
+    wait_for(lambda: any(checkpoints(spikefit)))
+    resource.prlimit(pid_of(spikefit, 0), resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
+    assert answer(process, code=1)["error"]["kind"] == "disk_full"
+    wait_for(lambda: not spikefit.pids())
+
+
 def test_a_signal_to_any_rank_saves_a_checkpoint(spikefit):
     process = launch(spikefit, "train", *flags(ENDLESS))
     wait_for(lambda: any(job["step"] for job in jobs(spikefit)))
@@ -142,7 +152,7 @@ def test_a_signal_to_any_rank_saves_a_checkpoint(spikefit):
     assert (job["state"], job["checkpoint_step"]) == ("cancelled", job["step"])
 
     # A failure that rank 0 alone meets ends the other too.
-    weights = checkpoints(spikefit, job)[-1] / "model.safetensors"
+    weights = checkpoints(spikefit, job["job_id"])[-1] / "model.safetensors"
     whole = weights.read_bytes()
     weights.write_bytes(whole[:-1])
     assert answer(launch(spikefit, "resume", job["job_id"]), code=1)["error"]["kind"] == "damaged"
@@ -156,9 +166,9 @@ def test_a_signal_to_any_rank_saves_a_checkpoint(spikefit):
 
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_killed_rank_leaves_nothing_behind_and_the_run_resumes(spikefit, tmp_path, rank):
-    request = flags(TINY | {"steps": 1500, "checkpoint_every": 100})
+    request = flags(TINY | {"d_model": 64, "batch_size": 16, "seq_len": 256, "steps": 120, "checkpoint_every": 7})
     process = launch(spikefit, "train", "--out", "broken", *request)
-    wait_for(lambda: any(spikefit.home.glob("**/step-*")))
+    wait_for(lambda: any(checkpoints(spikefit)))
     os.kill(pid_of(spikefit, rank), signal.SIGKILL)
     assert process.wait(TIMEOUT) != 0
     wait_for(lambda: not spikefit.pids())

@@ -6,9 +6,9 @@ import json
 
 import pytest
 import torch
+from harness import flags
 from safetensors.torch import load_file, save_file
 
-from harness import flags
 from model import Config, SpikingEvoTextLM
 from train import evaluate
 
