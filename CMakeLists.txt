@@ -32,6 +32,8 @@ foreach(layer IN LISTS SPIKEFIT_LAYERS)
   endif()
 endforeach()
 
+include(cmake/install.cmake)
+
 if(SPIKEFIT_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)

@@ -15,7 +15,8 @@ dependencies:
   - cpp-httplib >=0.43,<0.44
   - fmt >=11,<13
   - icu >=75
-  - libarchive >=3.7,<4
+  # Its other build links LZO, which would put a library under the GPL into the packages.
+  - libarchive >=3.7,<4 lgpl*
   - libcurl >=8,<9
   - libparquet 25.*
   - nlohmann_json >=3.11,<4
