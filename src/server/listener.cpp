@@ -26,12 +26,6 @@ size_t connection_limit() {
   return std::min(kMaxConnections, files.rlim_cur / 4);
 }
 
-// The library's pool can queue a connection behind ones that block, so Connections makes the threads.
-struct NoQueue : httplib::TaskQueue {
-  bool enqueue(std::function<void()> task) override { return task(), true; }
-  void shutdown() override {}
-};
-
 // The state of the request that this thread is serving.
 struct Exchange {
   int socket = -1;
@@ -90,16 +84,13 @@ class Listener::Server : public httplib::Server {
       fail(ErrorKind::io, "Cannot listen on {} port {}: {}.", host, asked_port,
            is_known ? std::generic_category().message(errno) : "that is no address of this host");
     }
-    acceptor_ = std::thread([this] {
-      // It gives up only if accept() fails for good. Ending then lets a supervisor start us again.
-      if (!listen_after_bind()) std::abort();
-    });
-    wait_until_ready();
+    acceptor_ = std::thread([this] { accept_all(); });
   }
 
   ~Server() override {
-    stop();
+    ::shutdown(svr_sock_, SHUT_RDWR);
     acceptor_.join();
+    ::close(svr_sock_);
     connections_.drain();
   }
 
@@ -107,10 +98,6 @@ class Listener::Server : public httplib::Server {
 
  private:
   void configure() {
-    new_task_queue = [] { return new NoQueue; };
-    set_tcp_nodelay(true);
-    set_read_timeout(kSilenceSeconds);
-    set_write_timeout(kSilenceSeconds);
     set_payload_max_length(SIZE_MAX);  // Each route has its own limit.
     // The default, SO_REUSEPORT, would let a second server share the port unnoticed.
     set_socket_options([](int socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
@@ -126,7 +113,7 @@ class Listener::Server : public httplib::Server {
     set_error_handler(HandlerWithResponse([this](const auto& request, auto& response) {
       if (exchange.answered) return HandlerResponse::Unhandled;
       const std::string cause = httplib::status_message(response.status);
-      send(responder_.reject(call_from(request), {response.status, "The HTTP message cannot be read: " + cause + "."}),
+      send(responder_.reject(call_from(request), response.status, "The HTTP message cannot be read: " + cause + "."),
            response);
       return HandlerResponse::Handled;
     }));
@@ -138,12 +125,23 @@ class Listener::Server : public httplib::Server {
     });
   }
 
-  bool process_and_close_socket(int socket) override {
-    connections_.adopt(socket, [this, socket] { converse(socket); });
-    return true;
+  // The library's own loop can queue a connection behind ones that block, and ends when the host is short of memory.
+  void accept_all() {
+    for (;;) {
+      const int socket = ::accept4(svr_sock_, nullptr, nullptr, SOCK_CLOEXEC);
+      if (socket >= 0) {
+        connections_.adopt(socket, [this, socket] { converse(socket); });
+      } else if (errno == EINVAL) {  // It has been shut down.
+        return;
+      } else {
+        std::this_thread::sleep_for(10ms);
+      }
+    }
   }
 
   void converse(int socket) {
+    httplib::set_socket_opt(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    httplib::detail::set_socket_opt_time(socket, SOL_SOCKET, SO_SNDTIMEO, kSilenceSeconds, 0);
     httplib::detail::SocketStream stream(socket, kSilenceSeconds, 0, kSilenceSeconds, 0);
     std::string peer;
     int peer_port = 0;

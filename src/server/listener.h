@@ -13,7 +13,7 @@ class Responder {
   virtual ~Responder() = default;
   virtual Reply answer(const Call& call) = 0;
   // For a message that could not be read as far as a route.
-  virtual Reply reject(const Call& call, const HttpError& error) = 0;
+  virtual Reply reject(const Call& call, int status, const std::string& message) = 0;
 };
 
 // Serves HTTP/1.1 on its own threads, from construction to destruction.

@@ -88,6 +88,7 @@ Json parameter_value(const Parameter& parameter, const std::string& text) {
 
 Json read_query(const Route& route, const Call& call) {
   std::vector<std::string_view> known;
+  known.reserve(route.parameters.size());
   for (const Parameter& parameter : route.parameters) known.push_back(parameter.name);
   Json query = Json::object();
   for (const auto& [name, text] : call.query) {
@@ -174,11 +175,11 @@ Reply Service::answer(const Call& call) {
   return recorded(call, [&](std::string& label) { return dispatch(call, label); });
 }
 
-Reply Service::reject(const Call& call, const HttpError& error) {
+Reply Service::reject(const Call& call, int status, const std::string& message) {
   return recorded(call, [&](std::string&) -> Reply {
     // The HTTP library calls a method that it does not know malformed.
     match_route(call).check_method();
-    throw error;
+    throw HttpError(status, message);
   });
 }
 

@@ -16,7 +16,7 @@ class Service : public Responder {
   Service(const Access& access, Telemetry& telemetry) : access_(access), telemetry_(telemetry) {}
 
   Reply answer(const Call& call) override;
-  Reply reject(const Call& call, const HttpError& error) override;
+  Reply reject(const Call& call, int status, const std::string& message) override;
 
  private:
   // `work` sets the label under which the call is counted.

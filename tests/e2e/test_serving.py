@@ -3,6 +3,7 @@
 import contextlib
 import json
 import resource
+import select
 import signal
 import socket
 import subprocess
@@ -42,6 +43,16 @@ def test_slow_clients_past_the_limit_keep_nobody_out_and_displace_no_blocking_ca
         assert slow[0].recv(1) == b""
         assert server.post(f"jobs/{job_id}/cancel").status == 200
         assert json.load(waiting.getresponse())["state"] == "cancelled"
+
+
+def test_a_route_that_waits_has_a_limit_of_its_own(server):
+    stalled = f"POST {API}/datasets?name=a.txt HTTP/1.1\r\nContent-Length: 99\r\n\r\n"
+    with contextlib.ExitStack() as stack:
+        links = [stack.enter_context(opened(server, stalled)) for _ in range(257)]
+        (refused,) = select.select(links, [], [], TIMEOUT)[0]
+        assert refused.recv(99).startswith(b"HTTP/1.1 429")
+        assert server.post("train/start", ENDLESS).status == 202
+    wait_for(lambda: server.post("datasets?name=a.txt", b"text").status == 201)
 
 
 def test_a_job_outlives_its_connection(server):
