@@ -21,7 +21,7 @@ def client(server, monkeypatch):
 
 def test_the_example_starts_its_own_server_and_stops_it(spikefit):
     env = spikefit.env | {"PYTHONPATH": str(ROOT / "python"), "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
-    command = [sys.executable, ROOT / "examples" / "train.py"]
+    command = [sys.executable, ROOT / "examples" / "check_and_train.py"]
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=TIMEOUT)
     assert done.returncode == 0, done.stderr
     assert all(words in done.stdout for words in ("Refused: it needs", "fits: True", "step 50: loss", "Sample:"))

@@ -94,7 +94,7 @@ def test_a_cpp_program_builds_against_the_archive(archive, spikefit, tmp_path):
 
 
 def test_the_installed_client_starts_its_own_server(venv, spikefit):
-    printed = output(venv / "bin/python", "-I", ROOT / "examples/train.py", env=spikefit.env)
+    printed = output(venv / "bin/python", "-I", ROOT / "examples/check_and_train.py", env=spikefit.env)
     assert "fits: True" in printed and "Sample:" in printed
 
 

@@ -1,6 +1,7 @@
 """Times spikefit's training beside each mode of the PyTorch reference, and prints the ratios."""
 
 import argparse
+import math
 import random
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ MODES = {"eager": [], "eager-bf16": ["--bf16"], "compiled": ["--compile"], "comp
 
 def random_shape(draw: random.Random) -> Shape:
     def size(least: int, most: int) -> int:
-        return round(least * (most / least) ** draw.random())
+        return round(least * math.pow(most / least, draw.random()))
 
     n_heads, seq_len = draw.choice([1, 2, 4, 8]), size(16, 256)
     batch_size = min(-(-size(256, 2048) // seq_len), 2048 // seq_len)
@@ -37,15 +38,15 @@ def parse_arguments() -> argparse.Namespace:
 def compare(runner: Runner, shape: Shape, args: argparse.Namespace) -> tuple[Figures, dict[str, Figures]]:
     """Ours runs before, between and after the peers, and its middle run counts: a machine's speed drifts."""
     steps = shape.steps_for(2e11 if args.device == "cpu" else 2e14, 4)
-    ours, peers = [runner.ours(shape, 4 * steps)], {}
+    ours, peers = [runner.ours(shape, 3 * steps)], {}
     for number, mode in enumerate(args.modes):
         peers[mode] = runner.peer(shape, steps, *MODES[mode])
         if number == (len(args.modes) - 1) // 2:
-            ours.append(runner.ours(shape, 4 * steps))
+            ours.append(runner.ours(shape, 3 * steps))
     if args.spikingjelly:
         tries = [runner.peer(shape, steps, *flags, script="bench/spikingjelly_peer.py") for flags in ([], ["--bf16"])]
         peers["spikingjelly"] = max(tries, key=lambda figures: figures.tokens_per_second)
-    ours.append(runner.ours(shape, 4 * steps))
+    ours.append(runner.ours(shape, 3 * steps))
     speed = sorted(figures.tokens_per_second for figures in ours)[1]
     return Figures(speed, max(figures.peak_mb for figures in ours)), peers
 
@@ -63,16 +64,11 @@ def main() -> None:
             best = max(peers[mode].tokens_per_second for mode in args.modes)
             leanest = min(peers[mode].peak_mb for mode in args.modes)
             gflops = ours.tokens_per_second * shape.dense_flops_per_token() / 1e9
-            print(
-                f"{name}: {ours.tokens_per_second / best:.2f}x the speed in {ours.peak_mb / leanest:.3f} of the memory"
-            )
+            speedup, share = ours.tokens_per_second / best, ours.peak_mb / leanest
+            print(f"{name}: {speedup:.2f}x the speed in {share:.3f} of the memory; {gflops:,.0f} GFLOP/s as if dense")
             for who, figures in ({"spikefit": ours} | peers).items():
-                note = f"  as if dense: {gflops:,.0f} GFLOP/s" if figures is ours else ""
-                print(
-                    f"  {who:14} {figures.tokens_per_second:11,.0f} tokens/s {figures.peak_mb:9,.0f} MiB{note}",
-                    flush=True,
-                )
-            speedups[name] = {"spikefit": ours.tokens_per_second / best, "PyTorch, best mode": 1.0}
+                print(f"  {who:14} {figures.tokens_per_second:11,.0f} tokens/s {figures.peak_mb:9,.0f} MiB", flush=True)
+            speedups[name] = {"spikefit": speedup, "PyTorch, best mode": 1.0}
             if args.spikingjelly:
                 speedups[name]["SpikingJelly"] = peers["spikingjelly"].tokens_per_second / best
     if args.chart:
