@@ -36,6 +36,8 @@ include(cmake/install.cmake)
 
 if(SPIKEFIT_TESTS)
   enable_testing()
+  # scripts/run and scripts/package may configure this folder again, without the test libraries on their path.
+  list(APPEND CMAKE_PREFIX_PATH ${SPIKEFIT_TOOLS}/check)
   find_package(GTest CONFIG REQUIRED)
   add_custom_target(sanitized_tests)
   file(GLOB lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt bench/CMakeLists.txt examples/CMakeLists.txt)
