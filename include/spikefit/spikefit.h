@@ -35,7 +35,7 @@ struct Gate {
   std::function<void()> on_admission;
 };
 
-// Called a few times a second, and once more when the job has ended.
+// Called ten or more times a second, and once more when the job has ended.
 using OnProgress = std::function<void(const Job&)>;
 
 struct TrainOptions {

@@ -41,7 +41,7 @@ Json capacity(const Json& request, const CapacityOptions& options = {});
 
 // A job is {job_id, state, request, capacity, step, steps, train_loss, validation_loss, tokens_per_second,
 // peak_memory_mb, model_id, error: {kind, message}, phase, seconds_left, checkpoint_step, unknown_token_share,
-// cancel_requested, resumable, host, created_at, ended_at}. What is not known is null.
+// cancel_requested, out, host, worker_pid, created_at, ended_at, resumable}. What is not known is null.
 
 // These two may wait two minutes for the device's lock, and throw DoesNotFit.
 Json start_job(const Json& request);

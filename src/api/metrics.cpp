@@ -12,6 +12,8 @@ namespace spikefit::api {
 namespace {
 
 constexpr int64_t kMaxRows = 10'000;
+// A model with hundreds of layers gets shorter pages.
+constexpr int64_t kMaxRates = 1'000'000;
 
 // The steps of a job that a query asks for.
 struct Selection {
@@ -43,8 +45,9 @@ double rounded(float rate) { return std::round(static_cast<double>(rate) * 1e6) 
 
 Json metrics(const std::string& job_id, const MetricsQuery& query) {
   Selection selection(job_id, query);
-  const bool more = !query.max_points && selection.last - selection.after > kMaxRows;
-  if (more) selection.last = selection.after + kMaxRows;
+  const int64_t page = std::min(kMaxRows, kMaxRates / (std::ssize(selection.layers) + 1));
+  const bool more = !query.max_points && selection.last - selection.after > page;
+  if (more) selection.last = selection.after + page;
   Json rows = Json::array();
   selection.read([&](const jobs::Metric& metric) {
     const StepReport& step = metric.report;

@@ -35,7 +35,6 @@ void Progress::on_start(int64_t step, int64_t steps) {
   first_step_ = step + 1;
   recorder_.change([&](Job& job) {
     job.state = JobState::running;
-    job.phase = "training";
     if (job.step != step) job.train_loss = job.validation_loss = std::nullopt;
     job.step = step;
     job.steps = steps;

@@ -107,11 +107,11 @@ void Recorder::watch(const std::stop_token& stop) {
       std::unique_lock reading(store_mutex_);
       const Record stored = find_job(store_, record_.job.job_id);
       reading.unlock();
-      if (stored.job.cancel_requested) cancelled_ = true;
       if (stored.stop_now) {
         finish(JobState::cancelled, {});
         std::_Exit(EXIT_FAILURE);
       }
+      if (stored.job.cancel_requested) cancelled_ = true;
       const Clock::time_point began = Clock::now();
       if (began < next_write) continue;
       write({});

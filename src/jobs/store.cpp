@@ -9,6 +9,7 @@
 #include "jobs/home.h"
 #include "jobs/locks.h"
 #include "jobs/metrics.h"
+#include "jobs/models.h"
 #include "train/checkpoints.h"
 
 namespace spikefit::jobs {
@@ -165,6 +166,8 @@ void delete_job(Database& store, const std::string& job_id) {
     if (!job.ended()) fail(ErrorKind::conflict, "{} is {}. Cancel it first.", job_id, to_string(job.state));
     store.run("DELETE FROM jobs WHERE job_id = ?", {job_id});
     drop_metrics(store, job_id, 0);
+    // A worker that was killed between saving its model and listing it.
+    if (!is_model_or_job(store, model_id_of(job_id))) remove_tree(model_folder(model_id_of(job_id)));
   });
   remove_tree(job_folder(job_id));
 }

@@ -45,7 +45,10 @@ bool train_model(Recorder& recorder, Progress& progress, const fs::path& model, 
   progress.on_allocated(*engine);
   TrainingRun run{.checkpoints = checkpoints_folder(record.job.job_id), .model = model};
   const text::TokenFile tokens = load_inputs(record, progress, run);
-  recorder.change([&](Job& job) { job.unknown_token_share = tokens.unknown_share(); });
+  recorder.change([&](Job& job) {
+    job.phase = "training";
+    job.unknown_token_share = tokens.unknown_share();
+  });
   make_folder(models_folder());
 
   const TrainingOutcome outcome = trainer.train(*engine, run, progress);

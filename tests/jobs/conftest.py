@@ -3,7 +3,6 @@
 import random
 
 import pytest
-
 from harness import BUILD, TINY, flags, wait_for
 
 

@@ -8,8 +8,7 @@ import stat
 import subprocess
 
 import pytest
-
-from harness import BINARY, BUILD, HUGE, TINY, flags
+from harness import BINARY, BUILD, HUGE, ROOT, TINY, flags
 
 
 def test_flags_win_over_the_file_and_the_file_over_the_preset(spikefit, tmp_path):
@@ -87,9 +86,10 @@ def test_bad_input_gets_one_sentence_and_exit_code_2(spikefit, tmp_path, args, w
     assert (tmp_path / "taken" / "model.safetensors").read_text() == "precious"
 
 
-def test_help_lists_every_field(spikefit, server):
-    shown = spikefit.run("train", "--help").stdout
-    assert [field["flag"] for field in server.get("config").json["fields"] if field["flag"] not in shown] == []
+def test_the_help_and_the_manual_list_every_field(spikefit, server):
+    shown, manual = spikefit.run("train", "--help").stdout, (ROOT / "docs" / "request.md").read_text()
+    fields = server.get("config").json["fields"]
+    assert [field for field in fields if field["flag"] not in shown or f"| `{field['name']}` |" not in manual] == []
     assert "jobs watch" in spikefit.run("--help").stdout
 
 

@@ -11,7 +11,6 @@ import subprocess
 import time
 
 import pytest
-
 from harness import BINARY, ENDLESS, TINY, flags, wait_for
 
 
@@ -96,9 +95,18 @@ def test_detach_prints_only_the_id_and_holds_no_pipe(spikefit, jobs):
 
 
 def test_a_forced_cancel_ends_the_job_without_a_checkpoint(spikefit, jobs):
-    job_id = jobs.stepping(jobs.start(seq_len=2048, d_model=64, time_steps=16, batch_size=4))["job_id"]
-    assert spikefit.json("jobs", "cancel", job_id, "--force")["state"] == "cancelled"
+    job_id = jobs.stepping(jobs.start())["job_id"]
+    job = spikefit.json("jobs", "cancel", job_id, "--force")
+    assert (job["state"], job["checkpoint_step"]) == ("cancelled", None)
     wait_for(lambda: not spikefit.pids())
+
+
+def test_a_crash_is_told_from_a_kill(jobs):
+    job = jobs.stepping(jobs.start())
+    os.kill(job["worker_pid"], signal.SIGSEGV)
+    crashed = jobs.ended(job["job_id"])
+    assert crashed["state"] == "interrupted"
+    assert "Segmentation fault" in crashed["error"]["message"]
 
 
 def test_of_two_resumes_one_wins(spikefit, jobs):
@@ -174,7 +182,7 @@ def test_a_run_that_diverges_saves_no_model(spikefit, jobs):
 
 
 def test_a_model_survives_losing_its_destination(spikefit, jobs, tmp_path):
-    job_id = jobs.start("--out", "model", steps=1500)
+    job_id = jobs.start("--out", "model", steps=5000)
     (worker,) = spikefit.pids("spikefit-worker")
     os.kill(worker, signal.SIGSTOP)
     (tmp_path / "model").mkdir()

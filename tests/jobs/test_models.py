@@ -6,7 +6,6 @@ import math
 import tarfile
 
 import pytest
-
 from harness import TINY, flags
 
 
