@@ -50,7 +50,8 @@ class Replay {
     const std::span<const std::byte> fast(arena, plain_.memory.bytes.size());
     std::vector<cpu::Products> products;
     for (int thread = 0; thread < spec_.threads; ++thread) {
-      products.emplace_back(arena + plan_.workspace.offset + thread * cpu::kWorkspacePerThread);
+      products.emplace_back(
+          std::span(arena + plan_.workspace.offset + thread * cpu::kWorkspacePerThread, cpu::kLibraryBytes));
     }
     cpu::Crew crew(spec_.threads);
     cpu::Context context{reinterpret_cast<uintptr_t>(arena), spec_.request.precision, products, &crew, plan_.workspace};

@@ -12,7 +12,8 @@ class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes), crew_(setup.threads) {
     for (int thread = 0; thread < setup.threads; ++thread) {
-      products_.emplace_back(arena_.data() + setup.workspace.offset + thread * cpu::kWorkspacePerThread);
+      std::byte* workspace = arena_.data() + setup.workspace.offset + thread * cpu::kWorkspacePerThread;
+      products_.emplace_back(std::span(workspace, cpu::kLibraryBytes));
     }
     context_ = {.base = reinterpret_cast<uintptr_t>(arena_.data()),
                 .precision = setup.precision,

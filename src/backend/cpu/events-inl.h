@@ -71,18 +71,36 @@ void pack_panels(Rows<From> matrix, int64_t rows, int64_t columns, int64_t first
   }
 }
 
-void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const EventScratch& scratch) {
+// Writes where the Panel::kRows bits are set, and returns the end of that list. It may write a vector further.
+HWY_INLINE uint8_t* list_bits(const uint8_t* bits, uint8_t* list) {
+#if HWY_TARGET <= HWY_AVX3_DL
   const hn::ScalableTag<uint8_t> bytes;
-  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(bytes));
+  list += hn::CompressBitsStore(hn::Iota(bytes, 0), bits, bytes, list);
+  return list + hn::CompressBitsStore(hn::Iota(bytes, 64), bits + 8, bytes, list);
+#else
+  // Without an instruction for it, Highway's compression of bytes takes ten times as long as this table.
+  static constexpr auto kPlaces = [] {
+    std::array<uint64_t, 256> places{};
+    for (unsigned byte = 1; byte < 256; ++byte) places[byte] = places[byte & (byte - 1)] << 8 | std::countr_zero(byte);
+    return places;
+  }();
+  HWY_UNROLL(16) for (uint64_t byte = 0; byte < Panel::kRows / 8; ++byte) {
+    const uint64_t places = kPlaces[bits[byte]] + byte * 0x0808080808080808;
+    const size_t count = hwy::PopCount(bits[byte]);
+    std::memcpy(list, &places, sizeof places);
+    list += count;
+  }
+  return list;
+#endif
+}
+
+void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const EventScratch& scratch) {
   uint8_t* list = scratch.lists;
   uint8_t* count = scratch.counts;
   for (int64_t run = 0; run < runs; ++run) {
     for (int64_t row = 0; row < rows; ++row) {
-      const uint8_t* bits = spikes[row] + run * (Panel::kRows / 8);
       uint8_t* start = list;
-      HWY_UNROLL(8) for (int64_t first = 0; first < Panel::kRows; first += kStep) {
-        list += hn::CompressBitsStore(hn::Iota(bytes, first), bits + first / 8, bytes, list);
-      }
+      list = list_bits(spikes[row] + run * (Panel::kRows / 8), list);
       std::memset(list, Panel::kRows, EventScratch::kListStep);
       *count = static_cast<uint8_t>((list - start + EventScratch::kListStep - 1) & -EventScratch::kListStep);
       list = start + *count++;

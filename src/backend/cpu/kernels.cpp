@@ -1,6 +1,7 @@
 // Compiles every kernel once for each vector target. The "-inl.h" files have no guards, and are included only here.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cstring>

@@ -27,6 +27,30 @@ dnnl::memory::desc describe(int64_t rows, int64_t columns, DType type, Strides s
   return {{rows, columns}, type == DType::half ? Type::bf16 : Type::f32, {strides.row, strides.column}};
 }
 
+// A part of a product, and where it starts in each matrix, in elements.
+struct Part {
+  ProductShape shape;
+  int64_t a = 0, b = 0, c = 0;
+};
+
+// Cuts the longest side.
+std::array<Part, 2> halves(const ProductShape& whole) {
+  const int64_t longest = std::max({whole.m, whole.n, whole.k}), half = longest / 2;
+  const auto side = whole.m == longest ? &ProductShape::m : whole.n == longest ? &ProductShape::n : &ProductShape::k;
+  Part first{whole}, second{whole};
+  first.shape.*side = half;
+  second.shape.*side = longest - half;
+  if (side == &ProductShape::m) {
+    second = {second.shape, half * whole.a.row, 0, half * whole.c.row};
+  } else if (side == &ProductShape::n) {
+    second = {second.shape, 0, half * whole.b.column, half * whole.c.column};
+  } else {
+    second = {second.shape, half * whole.a.column, half * whole.b.row, 0};
+    second.shape.accumulate = true;
+  }
+  return {first, second};
+}
+
 }  // namespace
 
 bool has_bf16() { return has(dnnl_cpu_isa_avx512_core_bf16); }
@@ -44,7 +68,7 @@ struct Products::Product {
   dnnl::memory a, b, c, workspace;
 };
 
-Products::Products(std::byte* workspace) : workspace_(workspace) {}
+Products::Products(std::span<std::byte> workspace) : workspace_(workspace) {}
 Products::Products(Products&&) noexcept = default;
 Products::~Products() = default;
 
@@ -62,21 +86,35 @@ void Products::prepare(const ProductShape& shape) {
                                                  describe(shape.k, shape.n, shape.input, shape.b),
                                                  describe(shape.m, shape.n, DType::f32, shape.c), attributes);
   const size_t needed = description.scratchpad_desc().get_size();
-  if (needed > kLibraryBytes) {
-    fail(ErrorKind::internal, "A {} x {} x {} product needs {} bytes of workspace, and the plan has {}.", shape.m,
-         shape.n, shape.k, needed, kLibraryBytes);
+  if (needed > workspace_.size()) {
+    if (shape.m * shape.n * shape.k == 1) {
+      fail(ErrorKind::internal, "A product needs {} bytes of workspace, and the plan has {}.", needed,
+           workspace_.size());
+    }
+    for (const Part& half : halves(shape)) prepare(half.shape);
+    products_.emplace(shape, nullptr);
+    return;
   }
   auto product = std::make_unique<Product>();
   product->primitive = dnnl::matmul(description);
   product->a = {description.src_desc(), engine(), nullptr};
   product->b = {description.weights_desc(), engine(), nullptr};
   product->c = {description.dst_desc(), engine(), nullptr};
-  product->workspace = {description.scratchpad_desc(), engine(), workspace_};
+  product->workspace = {description.scratchpad_desc(), engine(), workspace_.data()};
   products_.emplace(shape, std::move(product));
 }
 
 void Products::multiply(const ProductShape& shape, const void* a, const void* b, float* c) {
-  const Product& product = *products_.at(shape);
+  const Product* found = products_.at(shape).get();
+  if (found == nullptr) {
+    const int64_t size = Tensor{0, 1, 1, shape.input}.bytes();
+    for (const Part& half : halves(shape)) {
+      multiply(half.shape, static_cast<const char*>(a) + half.a * size, static_cast<const char*>(b) + half.b * size,
+               c + half.c);
+    }
+    return;
+  }
+  const Product& product = *found;
   product.a.set_data_handle(const_cast<void*>(a));
   product.b.set_data_handle(const_cast<void*>(b));
   product.c.set_data_handle(c);

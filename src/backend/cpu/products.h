@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <span>
 
 #include "memory/tensor.h"
 
@@ -32,19 +33,19 @@ struct ProductShape {
 // One thread's dense products, on oneDNN, within its share of the workspace.
 class Products {
  public:
-  explicit Products(std::byte* workspace);
+  explicit Products(std::span<std::byte> workspace);
   Products(Products&&) noexcept;
   ~Products();
 
-  // Makes the code for this shape, once.
+  // Makes the code for this shape, once. One that would need more workspace on this processor is done in halves.
   void prepare(const ProductShape& shape);
   void multiply(const ProductShape& shape, const void* a, const void* b, float* c);
 
  private:
   struct Product;
 
-  std::byte* workspace_;
-  std::map<ProductShape, std::unique_ptr<Product>> products_;
+  std::span<std::byte> workspace_;
+  std::map<ProductShape, std::unique_ptr<Product>> products_;  // Null for one that is done in halves.
 };
 
 }  // namespace spikefit::cpu
