@@ -18,11 +18,18 @@ constexpr int kStep = Width > 64 ? 16 : 32;
 // Brings the keys and values that the block's queries reach, and calls step(the tile's first key, offset in it).
 template <Format Half, int Width, typename Step>
 __device__ void sweep_keys(const HeadTile<Half, Width>& at, TileMemory<Half, Width>& memory, const Step& step) {
-  for (int from = std::max(0, at.first - at.reach()); from <= at.first; from += kTile) {
+  const int earliest = std::max(0, at.first - at.reach());
+  auto keys = at.spikes(Role::key, earliest);
+  auto values = at.spikes(Role::value, earliest);
+  for (int from = earliest; from <= at.first; from += kTile) {
     sync_block();
-    at.fill_spikes(memory.scored, Role::key, from);
-    at.fill_spikes(memory.weighted, Role::value, from);
+    memory.scored.fill(keys);
+    memory.weighted.fill(values);
     sync_block();
+    if (from < at.first) {
+      keys = at.spikes(Role::key, from + kTile);
+      values = at.spikes(Role::value, from + kTile);
+    }
 #pragma unroll 1
     for (int offset = 0; offset < kTile && from + offset < at.first_of_warp() + 16; offset += kStep<Width>) {
       step(from, offset);
@@ -37,7 +44,7 @@ struct AttendByTile {
 
   __device__ void operator()(int64_t item, TileMemory<Half, Width>& memory) const {
     const HeadTile<Half, Width> at(views, item);
-    at.fill_spikes(memory.scored, Role::query, at.first);
+    memory.scored.fill(at.spikes(Role::query, at.first));
     sync_block();
     const OwnRows<Width> queries = memory.scored.own_rows();
 
@@ -54,11 +61,11 @@ struct AttendByTile {
       float kept[2];
       for (int half = 0; half < 2; ++half) {
         top[half] = warp_max(top[half], 4);
-        kept[half] = exp2f(best[half] - top[half]);
+        kept[half] = power_of_two(best[half] - top[half]);
         best[half] = top[half];
         total[half] *= kept[half];
       }
-      weights.each([&](int half, int, float& value) { total[half] += value = exp2f(value - best[half]); });
+      weights.each([&](int half, int, float& value) { total[half] += value = power_of_two(value - best[half]); });
       read.each([&](int half, int, float& value) { value *= kept[half]; });
       memory.weighted.add_weighted(read, weights, offset);
     });
@@ -85,8 +92,8 @@ struct QueryGradientByTile {
 
   __device__ void operator()(int64_t item, TileMemory<Half, Width>& memory) const {
     const HeadTile<Half, Width> at(views, item);
-    at.fill_spikes(memory.scored, Role::query, at.first);
-    at.fill_read_gradient(memory.weighted, at.first);
+    memory.scored.fill(at.spikes(Role::query, at.first));
+    memory.weighted.fill(at.read_gradient(at.first));
     sync_block();
     const OwnRows<Width> queries = memory.scored.own_rows();
     const OwnRows<Width> read_gradient = memory.weighted.own_rows();
@@ -101,7 +108,8 @@ struct QueryGradientByTile {
       auto result = memory.scored.template products<kStep<Width>>(queries, offset);
       auto gradients = memory.weighted.template products<kStep<Width>>(read_gradient, offset);
       result.each_with(gradients, [&](int half, int key, float& value, float& gradient) {
-        value = exp2f(at.score(value, at.own(half) - from - offset - key) - log_sum[half]) * (gradient - mean[half]);
+        value =
+            power_of_two(at.score(value, at.own(half) - from - offset - key) - log_sum[half]) * (gradient - mean[half]);
       });
       return result;
     };
@@ -131,31 +139,48 @@ struct KeyGradientByTile {
 
   __device__ void operator()(int64_t item, TileMemory<Half, Width>& memory) const {
     const HeadTile<Half, Width> at(views, item);
-    at.fill_spikes(memory.scored, Role::key, at.first);
-    at.fill_spikes(memory.weighted, Role::value, at.first);
+    memory.scored.fill(at.spikes(Role::key, at.first));
+    memory.weighted.fill(at.spikes(Role::value, at.first));
     sync_block();
     const OwnRows<Width> keys = memory.scored.own_rows();
     const OwnRows<Width> values = memory.weighted.own_rows();
 
     Sums<Width> key_gradient;
     Sums<Width> value_gradient;
-    for (int from = at.first; from < at.length && from <= at.first + at.reach(); from += kTile) {
+    const int end = std::min(at.length, at.first + at.reach() + kTile);
+    // The block's first half brings the log-sums, and its second the means.
+    const bool brings_means = thread_in_block() >= kTile;
+    const int index = thread_in_block() % kTile;
+    const float* statistics = brings_means ? views.means : views.log_sums;
+    float* kept = brings_means ? &memory.means[index] : &memory.log_sums[index];
+    const auto statistic_of = [&](int from) {
+      return from + index < at.length ? statistics[at.statistic(from + index)] : 0;
+    };
+    auto queries = at.spikes(Role::query, at.first);
+    // Wide heads leave no registers to hold the gradient ahead.
+    constexpr bool kAhead = Width <= 64;
+    Share<Width, uint4> read_gradient;
+    if constexpr (kAhead) read_gradient = at.read_gradient(at.first);
+    float statistic = statistic_of(at.first);
+    for (int from = at.first; from < end; from += kTile) {
       sync_block();
-      at.fill_spikes(memory.scored, Role::query, from);
-      at.fill_read_gradient(memory.weighted, from);
-      if (const int index = thread_in_block(); index < kTile) {
-        const bool inside = from + index < at.length;
-        memory.log_sums[index] = inside ? views.log_sums[at.statistic(from + index)] : 0;
-        memory.means[index] = inside ? views.means[at.statistic(from + index)] : 0;
+      memory.scored.fill(queries);
+      memory.weighted.fill(kAhead ? read_gradient : at.read_gradient(from));
+      *kept = statistic;
+      sync_block();
+      if (from + kTile < end) {
+        queries = at.spikes(Role::query, from + kTile);
+        if constexpr (kAhead) read_gradient = at.read_gradient(from + kTile);
+        statistic = statistic_of(from + kTile);
       }
-      sync_block();
 #pragma unroll 1
       for (int offset = 0; offset < kTile && from + offset < at.length; offset += kStep<Width>) {
         if (from + offset + kStep<Width> <= at.first_of_warp()) continue;
         auto weights = memory.scored.template products<kStep<Width>>(keys, offset);
         auto gradients = memory.weighted.template products<kStep<Width>>(values, offset);
         weights.each_with(gradients, [&](int half, int query, float& weight, float& gradient) {
-          weight = exp2f(at.score(weight, from + offset + query - at.own(half)) - memory.log_sums[offset + query]);
+          weight =
+              power_of_two(at.score(weight, from + offset + query - at.own(half)) - memory.log_sums[offset + query]);
           gradient = weight * (gradient - memory.means[offset + query]);
         });
         memory.weighted.add_weighted(value_gradient, weights, offset);

@@ -65,11 +65,15 @@ struct Layer {
   // From the last time step to the first, calls take(row, step, the current's gradient).
   template <typename Gradient, typename Take>
   __device__ void backward(int64_t token, int64_t octet, const Gradient& spike_gradient, const Take& take) const {
+    // load() waits for its memory at once, so that no two overlap. Narrow margins are asked for a time step ahead.
+    const bool ahead = margins.format == Format::i8 && is_whole(margins, octet);
+    uint64_t bytes = ahead ? margins.row<uint64_t>((token + 1) * time_steps - 1)[octet] : 0;
     Octet later;
     for (int step = time_steps - 1; step >= 0; --step) {
       const int64_t row = token * time_steps + step;
       const Octet gradient = spike_gradient(row);
-      Octet margin = load(margins, row, octet);
+      Octet margin = ahead ? octet_of_bytes(bytes) : load(margins, row, octet);
+      if (ahead && step > 0) bytes = margins.row<uint64_t>(row - 1)[octet];
       if (margins.format == Format::i8) {
         for (int i = 0; i < 8; ++i) margin[i] = widen_margin(margin[i]);
       }

@@ -49,6 +49,12 @@ __device__ inline Octet octet_of_spikes(uint32_t bits) {
   return octet;
 }
 
+__device__ inline Octet octet_of_bytes(uint64_t bytes) {
+  Octet octet;
+  for (int i = 0; i < 8; ++i) octet[i] = static_cast<int8_t>(bytes >> 8 * i);
+  return octet;
+}
+
 // The bits of an octet whose columns are below `limit`.
 __device__ inline uint32_t columns_below(int64_t limit, int64_t octet) {
   const int64_t count = limit - 8 * octet;
@@ -108,20 +114,21 @@ __device__ inline void store_ragged(const View& view, int64_t row, int64_t octet
   }
 }
 
+// Whether one vector access takes the octet.
+__device__ inline bool is_whole(const View& view, int64_t octet) {
+  return view.aligned && 8 * octet + 8 <= view.columns;
+}
+
 // Columns past the row's end read as zeros.
 __device__ inline Octet load(const View& view, int64_t row, int64_t octet) {
-  if (!view.aligned || 8 * octet + 8 > view.columns) return load_ragged(view, row, octet);
+  if (!is_whole(view, octet)) return load_ragged(view, row, octet);
   if (view.format == Format::f32) {
     const float4 a = view.row<float4>(row)[2 * octet];
     const float4 b = view.row<float4>(row)[2 * octet + 1];
     return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
   }
+  if (view.format == Format::i8) return octet_of_bytes(view.row<uint64_t>(row)[octet]);
   Octet loaded;
-  if (view.format == Format::i8) {
-    const uint64_t bytes = view.row<uint64_t>(row)[octet];
-    for (int i = 0; i < 8; ++i) loaded[i] = static_cast<int8_t>(bytes >> 8 * i);
-    return loaded;
-  }
   const uint4 packed = view.row<uint4>(row)[octet];
   const uint32_t pairs[4] = {packed.x, packed.y, packed.z, packed.w};
   for (int i = 0; i < 4; ++i) {
@@ -134,7 +141,7 @@ __device__ inline Octet load(const View& view, int64_t row, int64_t octet) {
 
 // Columns past the row's end are left out. For i8 the values are whole numbers in its range.
 __device__ inline void store(const View& view, int64_t row, int64_t octet, const Octet& v) {
-  if (!view.aligned || 8 * octet + 8 > view.columns) return store_ragged(view, row, octet, v);
+  if (!is_whole(view, octet)) return store_ragged(view, row, octet, v);
   if (view.format == Format::f32) {
     view.row<float4>(row)[2 * octet] = {v[0], v[1], v[2], v[3]};
     view.row<float4>(row)[2 * octet + 1] = {v[4], v[5], v[6], v[7]};

@@ -40,22 +40,40 @@ struct OwnRows {
   uint32_t at[Width / 16][4];
 };
 
+// A thread's octets of a tile. They are fetched a tile ahead, so that the products hide the wait for them.
+template <int Width, typename Element>
+struct Share {
+  static constexpr int kTurns = kTile * Width / 8 / kTileThreads;
+  static constexpr int kApart = kTile / kTurns;
+  Element at[kTurns];
+
+  __device__ static int position(int turn) { return thread_in_block() / (Width / 8) + turn * kApart; }
+  __device__ static int octet() { return thread_in_block() % (Width / 8); }
+};
+
 // 64 positions of a head, padded with zeros to `Width` channels.
 template <Format Half, int Width>
 struct Tile {
   // The 16 bytes more put the eight rows of a matrix in different banks.
   alignas(16) uint16_t at[kTile][Width + 8];
 
-  // By the whole block. `packed(position, octet)` gives eight numbers.
-  template <typename Packed>
-  __device__ void fill(const Packed& packed) {
+  // By the whole block.
+  template <typename Element>
+  __device__ void fill(const Share<Width, Element>& share) {
 #pragma unroll
-    for (int turn = 0; turn < kTile * Width / 8 / kTileThreads; ++turn) {
-      const int index = turn * kTileThreads + thread_in_block();
-      const int position = index / (Width / 8);
-      const int octet = index % (Width / 8);
-      reinterpret_cast<uint4*>(at[position])[octet] = packed(position, octet);
+    for (int turn = 0; turn < share.kTurns; ++turn) {
+      reinterpret_cast<uint4*>(at[share.position(turn)])[share.octet()] = numbers_of(share.at[turn]);
     }
+  }
+
+  __device__ static uint4 numbers_of(uint4 numbers) { return numbers; }
+
+  __device__ static uint4 numbers_of(uint32_t spikes) {
+    constexpr uint32_t kOne = Half == Format::bf16 ? 0x3f80 : 0x3c00;
+    // Each odd bit is copied to the place of the even one below it, 16 bits up.
+    const uint32_t spread = spikes | spikes << 15;
+    const auto pair = [&](int index) { return (spread >> 2 * index & 0x10001) * kOne; };
+    return {pair(0), pair(1), pair(2), pair(3)};
   }
 
   __device__ OwnRows<Width> own_rows() const {
@@ -133,25 +151,21 @@ struct HeadTile {
   __device__ int reach() const { return static_cast<int>(round_up(score.reach, kTile)); }
   __device__ bool has(int position, int octet) const { return position < length && 8 * octet < views.head_size; }
 
-  __device__ void fill_spikes(Tile<Half, Width>& tile, Role role, int from) const {
-    const int64_t first_octet = views.column(role, head) / 8;
-    tile.fill([&](int position, int octet) {
-      const uint32_t bits =
-          has(from + position, octet) ? views.qkv.row<uint8_t>(row(from + position))[first_octet + octet] : 0;
-      constexpr uint32_t kOne = Half == Format::bf16 ? 0x3f80 : 0x3c00;
-      // Each odd bit is copied to the place of the even one below it, 16 bits up.
-      const uint32_t spread = bits | bits << 15;
-      const auto pair = [&](int index) { return (spread >> 2 * index & 0x10001) * kOne; };
-      return uint4{pair(0), pair(1), pair(2), pair(3)};
-    });
+  // Of the tile that starts at `from`. An octet is a `Stored` in memory, and a `Held` in registers.
+  template <typename Stored, typename Held>
+  __device__ Share<Width, Held> fetch(const View& view, Role role, int from) const {
+    Share<Width, Held> share;
+    const Stored* next = view.row<Stored>(row(from + share.position(0))) + views.column(role, head) / 8 + share.octet();
+    const int64_t stride = share.kApart * views.time_steps * view.pitch / int64_t{sizeof(Stored)};
+#pragma unroll
+    for (int turn = 0; turn < share.kTurns; ++turn, next += stride) {
+      share.at[turn] = has(from + share.position(turn), share.octet()) ? Held{*next} : Held{};
+    }
+    return share;
   }
 
-  __device__ void fill_read_gradient(Tile<Half, Width>& tile, int from) const {
-    const int64_t first_octet = views.column(Role::query, head) / 8;
-    tile.fill([&](int position, int octet) {
-      return has(from + position, octet) ? views.read.row<uint4>(row(from + position))[first_octet + octet] : uint4{};
-    });
-  }
+  __device__ auto spikes(Role role, int from) const { return fetch<uint8_t, uint32_t>(views.qkv, role, from); }
+  __device__ auto read_gradient(int from) const { return fetch<uint4, uint4>(views.read, Role::query, from); }
 
   // Calls put(row, an even column, two values) for the block's own positions.
   template <typename Put>

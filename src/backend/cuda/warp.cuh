@@ -25,6 +25,13 @@ __device__ inline uint32_t ballot(bool vote) { return __ballot_sync(~0U, vote); 
 __device__ inline int count_bits(uint32_t bits) { return __popc(bits); }
 __device__ inline void atomic_add(unsigned long long* sum, unsigned long long value) { atomicAdd(sum, value); }
 
+// One instruction, where exp2f() takes four to keep the results below 2^-126. Here those are 0.
+__device__ inline float power_of_two(float exponent) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+  return power;
+}
+
 // Reads four 8 × 8 matrices of 16-bit numbers from shared memory. Lane 8m + r gives the address of row r of matrix m,
 // aligned to 16 bytes. Lane 4g + t gets columns 2t and 2t + 1 of row g of each matrix, or of its transpose.
 template <bool Transposed>

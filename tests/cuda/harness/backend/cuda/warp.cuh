@@ -3,6 +3,7 @@
 // The host version of src/backend/cuda/warp.cuh, which documents each call.
 
 #include <bit>
+#include <cmath>
 
 #include "backend/cuda/view.h"
 #include "threads.h"
@@ -45,6 +46,7 @@ inline void sync_warp(Site site = Site::current()) { harness::warp_call(nullptr,
 inline void* block_memory() { return harness::shared_memory(); }
 inline int count_bits(uint32_t bits) { return std::popcount(bits); }
 inline void atomic_add(unsigned long long* sum, unsigned long long value) { *sum += value; }
+inline float power_of_two(float exponent) { return exponent < -126 ? 0 : std::exp2(exponent); }
 
 inline float shuffle_xor(float value, int mask, Site site = Site::current()) {
   harness::Shuffle call{value, mask};
