@@ -11,3 +11,4 @@ dependencies:
   - jsonschema
   - mypy
   - pip
+  - curl

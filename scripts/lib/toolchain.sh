@@ -88,7 +88,7 @@ build() (
   local mpicxx=${SPIKEFIT_MPICXX:-$(sed -n 's/^SPIKEFIT_MPICXX:FILEPATH=//p' "$folder/CMakeCache.txt" 2>/dev/null)}
   [ ! -x "$mpicxx" ] || options+=(-DSPIKEFIT_MPICXX="$mpicxx")
   if [ "${options[*]}" != "$(cat "$folder/.options" 2>/dev/null)" ]; then
-    cmake --preset "$preset" --log-level=WARNING "${options[@]}" >&2 || exit
+    cmake --preset "$preset" --log-level=WARNING -Wno-dev "${options[@]}" >&2 || exit
     echo "${options[*]}" >"$folder/.options"
   fi
   run_ninja "$folder" "$@"

@@ -1,0 +1,75 @@
+"""The commands that the manual shows work, and its links lead somewhere."""
+
+import gzip
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from harness import BINARY, ENDLESS, ROOT, TIMEOUT, TINY, flags, wait_for
+
+PAGES = {path.name: path for path in [*ROOT.glob("README*.md"), *(ROOT / "docs").glob("*.md")]}
+# These never end, need a GPU or another host, or are what runs this test; other tests and stages cover them.
+ELSEWHERE = re.compile(r"(spikefit|run) serve|scripts/(?!run)|ssh |schemathesis")
+TEXT = "".join(f"Line {number} of a text that is long enough to train on.\n" for number in range(200))
+# A run is made tiny, and `capacity` may answer that a request does not fit.
+PRELUDE = f"""set -euo pipefail
+curl() {{ command curl --silent --show-error --fail-with-body "$@"; }}
+spikefit() {{
+  case $1 in
+    train) '{BINARY}' "$@" --config tiny.json ;;
+    capacity) '{BINARY}' "$@" || [ $? = 3 ] ;;
+    *) '{BINARY}' "$@" ;;
+  esac
+}}
+"""
+
+
+def commands(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+    lines = [line for block in blocks for line in block.splitlines() if not line.startswith("#")]
+    return "\n".join(line for line in lines if not ELSEWHERE.search(line))
+
+
+def write_files(folder):
+    (folder / "notes").mkdir()
+    for name in ("novel.txt", "other-novel.txt", "test.txt", "notes/a.txt"):
+        (folder / name).write_text(TEXT)
+    (folder / "wiki.txt.gz").write_bytes(gzip.compress(("日本語の文章。\n" * 200).encode("shift_jis")))
+    (folder / "reviews.csv").write_text("id;body\n" + "".join(f"1;{line}\n" for line in TEXT.splitlines()))
+    records = "".join(json.dumps({"text": line}) + "\n" for line in TEXT.splitlines())
+    subprocess.run(["zstd", "-qo", folder / "extra.jsonl.zst"], input=records.encode(), check=True)
+    (folder / "tiny.json").write_text(json.dumps(TINY))
+
+
+def cancelled_job(spikefit):
+    """One with a checkpoint, that has a few thousand tiny steps left."""
+    job_id = spikefit.json("train", "--detach", *flags(ENDLESS | {"steps": 5000}))["job_id"]
+    wait_for(lambda: spikefit.json("jobs", "show", job_id)["step"] > 0)
+    spikefit.json("jobs", "cancel", job_id)
+    return job_id
+
+
+@pytest.mark.parametrize("page", [page for page in sorted(PAGES) if commands(page)])
+def test_commands(spikefit, tmp_path, page):
+    write_files(tmp_path)
+    script = re.sub(r'(--steps |"steps": )\d+', r"\g<1>3", commands(page).replace("scripts/run", "spikefit"))
+    if "JOB_ID" in script:
+        script = script.replace("JOB_ID", cancelled_job(spikefit))
+    if "DATASET_ID" in script:
+        script = script.replace("DATASET_ID", spikefit.json("datasets", "add", tmp_path / "novel.txt")["dataset_id"])
+    hub = {name: value for name, value in os.environ.items() if name.startswith("HF_")} | {"HF_HUB_OFFLINE": "0"}
+    hub["HF_HOME"] = spikefit.env["HF_HOME"]
+    if "curl" in script:
+        script = script.replace("http://127.0.0.1:8750", spikefit.serve().url)
+    options = {"cwd": tmp_path, "env": spikefit.env | hub, "capture_output": True, "timeout": TIMEOUT}
+    done = subprocess.run(["bash", "-c", PRELUDE + script], text=True, errors="replace", **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)# ]+)[)#]", PAGES[page].read_text())
+    assert [target for target in targets if not (PAGES[page].parent / target).exists()] == []
