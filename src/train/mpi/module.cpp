@@ -18,14 +18,16 @@ std::array<MPI_Request, kPiecesInFlight> sums;
 size_t sums_started = 0;
 int own_rank = 0;
 
-// MPI's own wait would spin on a core that rank 0 needs while it tokenizes or saves.
+// Spins while the others are likely just behind, then gives way. MPI's own wait would keep spinning on a core that
+// rank 0 needs while it tokenizes or saves.
 void wait(MPI_Request& request, bool may_sleep) {
   using namespace std::chrono_literals;
-  const auto patience = std::chrono::steady_clock::now() + 200ms;
+  const auto began = std::chrono::steady_clock::now();
   for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
-    if (may_sleep && std::chrono::steady_clock::now() > patience) {
+    const auto waited = std::chrono::steady_clock::now() - began;
+    if (may_sleep && waited > 200ms) {
       std::this_thread::sleep_for(500us);
-    } else {
+    } else if (waited > 2ms) {
       std::this_thread::yield();
     }
   }

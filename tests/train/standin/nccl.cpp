@@ -17,7 +17,7 @@ int ncclGetUniqueId(UniqueId* id) {
 }
 
 int ncclCommInitRank(void** communicator, int ranks, UniqueId id, int rank) {
-  *communicator = communicator;
+  *communicator = nullptr;
   return ranks == 2 && rank == 0 && id.bytes.back() == 'u' ? 0 : kInvalidArgument;
 }
 
