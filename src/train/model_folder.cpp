@@ -20,6 +20,9 @@ constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kTokenizerConfig = "tokenizer_config.json";
 constexpr size_t kMaxFiles = 32;
 constexpr int64_t kMaxAttachmentBytes = int64_t{1} << 30;
+// A token of a smaller model is too little work to share: threads gain nothing, and on a busy host they wait for
+// each other at every layer.
+constexpr int64_t kBytesPerGeneratingThread = int64_t{16} << 20;
 constexpr int64_t kMaxVocabulary = std::numeric_limits<int32_t>::max();
 
 const char* file_of(Slot slot) {
@@ -244,6 +247,10 @@ Spec ModelFolder::spec(Purpose purpose, Device device, int64_t seq_len, int thre
   request.seq_len = seq_len;
   request.eval_tokens = std::max(request.eval_tokens, seq_len);
   request.device = device;
+  if (purpose == Purpose::generation) {
+    const int64_t weights = entry(file_of(Slot::weights)).file->size();
+    threads = static_cast<int>(std::clamp<int64_t>(weights / kBytesPerGeneratingThread, 1, threads));
+  }
   return {.request = request, .vocab_size = config_.vocab_size, .purpose = purpose, .threads = threads};
 }
 

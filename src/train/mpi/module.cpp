@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
+#include <vector>
 
 #include "table.h"
 
@@ -16,7 +18,7 @@ constexpr size_t kPiecesInFlight = 16;
 
 std::array<MPI_Request, kPiecesInFlight> sums;
 size_t sums_started = 0;
-int own_rank = 0;
+SpikefitMpiPlace place{};
 
 // Spins while the others are likely just behind, then gives way. MPI's own wait would keep spinning on a core that
 // rank 0 needs while it tokenizes or saves.
@@ -34,17 +36,19 @@ void wait(MPI_Request& request, bool may_sleep) {
 }
 
 SpikefitMpiPlace join() {
+  // Left to itself, Open MPI sums in place over a tree, whose root carries log2(ranks) times the data. This asks for
+  // Rabenseifner's algorithm, in which every rank carries the same. It needs an element for each rank; with fewer,
+  // Open MPI takes a ring that cannot work in place.
+  ::setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "rabenseifner", 1);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   sums.fill(MPI_REQUEST_NULL);
-  SpikefitMpiPlace place{};
   MPI_Comm_rank(MPI_COMM_WORLD, &place.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &place.ranks);
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, place.rank, MPI_INFO_NULL, &host);
   MPI_Allreduce(&place.rank, &place.host, 1, MPI_INT, MPI_MIN, host);
   MPI_Comm_free(&host);
-  own_rank = place.rank;
   return place;
 }
 
@@ -54,9 +58,13 @@ void abort_all(int exit_code) { MPI_Abort(MPI_COMM_WORLD, exit_code); }
 
 void start_sum(float* data, int64_t count) {
   for (int64_t first = 0; first < count; first += kPieceFloats) {
+    const auto floats = static_cast<int>(std::min(kPieceFloats, count - first));
+    if (floats < place.ranks) {
+      MPI_Allreduce(MPI_IN_PLACE, data + first, floats, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+      break;
+    }
     MPI_Request& request = sums[sums_started++ % kPiecesInFlight];
     wait(request, false);
-    const auto floats = static_cast<int>(std::min(kPieceFloats, count - first));
     MPI_Iallreduce(MPI_IN_PLACE, data + first, floats, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request);
   }
   // MPI moves earlier sums on only while it is being called.
@@ -70,7 +78,8 @@ void finish_sums() {
 
 void sum(double* values, int count) {
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+  const std::vector<double> own(values, values + count);
+  MPI_Iallreduce(own.data(), values, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
   wait(request, true);
 }
 
@@ -82,7 +91,7 @@ void broadcast(void* data, int bytes) {
 
 void scatter(int32_t* tokens, int piece) {
   MPI_Request request = MPI_REQUEST_NULL;
-  void* own = own_rank == 0 ? MPI_IN_PLACE : tokens;
+  void* own = place.rank == 0 ? MPI_IN_PLACE : tokens;
   MPI_Iscatter(tokens, piece, MPI_INT32_T, own, piece, MPI_INT32_T, 0, MPI_COMM_WORLD, &request);
   wait(request, true);
 }
