@@ -7,4 +7,3 @@ dependencies:
   - clang-tools 22.*
   - ruff >=0.14
   - shellcheck >=0.10
-  - patchelf >=0.17

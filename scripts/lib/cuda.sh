@@ -44,23 +44,22 @@ build_cuda_module() (
 # After use_python and use_checks: fills build/spikefit-gpu-check with all that scripts/gpu-check needs, but for the
 # CUDA toolkit, CMake, Ninja and PyTorch.
 assemble_gpu_check() (
-  local from=$root/build/release to=$root/build/spikefit-gpu-check file packages
+  local from=$root/build/release to=$root/build/spikefit-gpu-check packages
   build release product test_cuda oracle_probe || exit
   rm -rf "$to"
   mkdir -p "$to"/{bin,lib,python}
   cp "$from"/bin/{spikefit,spikefit-worker,spikefit-probe,test_cuda,oracle_probe} "$to/bin"
   cp "$from/lib/libspikefit_tokenizers.so" "$to/lib"
-  for file in "$to"/bin/* "$to"/lib/*; do
-    ldd "$file" | awk -v tools="$tools/" 'index($3, tools) == 1 { print $3 }' | xargs -r -d '\n' cp -uL -t "$to/lib"
-    "${CXX%g++}strip" "$file"
-    # shellcheck disable=SC2016
-    patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$file"
-  done
-  "${CXX%g++}strip" --strip-debug "$to"/lib/lib{stdc++,gcc_s,gomp}.so.*
+  "${CXX%g++}strip" "$to"/bin/* "$to"/lib/*
+  need_environment package environments/package.yml || exit
+  PATH=$PATH:$tools/package/bin PYTHONPATH=$root/package python -B -c \
+    'import libraries, pathlib, sys; libraries.gather(*map(pathlib.Path, sys.argv[1:]))' "$to" "$(realpath "$tools")"
 
   cd "$root" || exit
   sources 'include/*' 'src/backend/*.h' 'src/backend/cuda/*' 'src/memory/*.h' 'reference/*' 'tests/gpu/*' \
-    'tests/oracle/*.py' tests/support/harness.py pytest.ini scripts/gpu-check | xargs -0 cp --parents -t "$to"
+    'tests/oracle/*.py' tests/support/harness.py bench/runs.py pytest.ini scripts/gpu-check |
+    xargs -0 cp --parents -t "$to"
   packages=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-  tar -C "$packages" --exclude=__pycache__ -c pytest _pytest py.py pluggy iniconfig packaging pygments | tar -C "$to/python" -x
+  tar -C "$packages" --exclude=__pycache__ -c pytest _pytest py.py pluggy iniconfig packaging pygments |
+    tar -C "$to/python" -x
 )

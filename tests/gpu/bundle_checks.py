@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import ROOT, TINY, flags
@@ -32,9 +34,10 @@ def run(bundle, *command, **env):
 def test_it_is_small_and_needs_only_the_c_library(archive, bundle):
     assert archive.stat().st_size < 50 << 20
     lines = run(bundle, "ldd", *(bundle / "bin").iterdir(), bundle / "lib" / "libspikefit_tokenizers.so").stdout
-    outside = {line.split(".")[0].strip() for line in lines.splitlines() if "=>" in line and str(bundle) not in line}
+    loaded = [Path(path) for path in re.findall(r"(/\S+) \(0x", lines)]
+    outside = {path.name.split(".")[0] for path in loaded if not path.is_relative_to(bundle)}
     assert "libc" in outside
-    assert outside <= {"libc", "libdl", "libm", "libpthread", "libresolv", "librt", "libutil"}
+    assert outside <= {"ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "libresolv", "librt", "libutil"}
 
 
 def test_with_no_gpu_it_fails_and_says_so(bundle):

@@ -1,6 +1,5 @@
 """What a part of the GPU check works with: the command, other programs, and the card's own memory figure."""
 
-import concurrent.futures
 import os
 import subprocess
 import time
@@ -74,13 +73,3 @@ class Host(Spikefit):
             time.sleep(0.2)
             readings.append(self.free_mb())
         return readings[-1]
-
-    def with_peak_mb(self, work):
-        """What `work()` returns, and the most that it took of the card, its context included."""
-        before = least = self.settled_free_mb()
-        pool = concurrent.futures.ThreadPoolExecutor()
-        result = pool.submit(work)
-        pool.shutdown(wait=False)
-        while not concurrent.futures.wait([result], timeout=0.2).done:
-            least = min(least, self.free_mb())
-        return result.result(), before - least

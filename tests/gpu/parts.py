@@ -1,16 +1,15 @@
 """The parts of the GPU check. Each docstring is printed in the report."""
 
-import functools
 import json
 import random
 import sys
 
 from harness import BUILD, TINY, flags
+from runs import WORKLOADS, Runner
 
 TESTS = BUILD / "bin" / "test_cuda"
 SPARSE = {"architecture": "sparse_event_memory"}
-BASE = {"d_model": 512, "n_heads": 8, "num_blocks": 6, "time_steps": 4, "batch_size": 32, "seq_len": 256}
-VOCABULARY = 30522
+BASE = WORKLOADS["base"]
 RESUMED = {"preset": "small", "steps": 8000}
 FILLER = """
 import sys, torch
@@ -96,7 +95,7 @@ def memory(host):
 
 def refusal(host):
     """With the card filled by another process, a dense request is refused and an unchecked one fails at its start."""
-    request = flags(BASE | {"batch_size": 48, "steps": 3})
+    request = flags({"preset": "base", "steps": 3})
     host.json("capacity", *request)
     filler = host.start([sys.executable, "-W", "ignore", "-c", FILLER])
     assert (line := filler.stdout.readline()) == "filled\n", line + filler.stdout.read()
@@ -124,71 +123,48 @@ def resume(host):
         host.expect(text != "", f"{name} wrote {text!r}")
 
 
-def write_corpus(folder):
-    """A text of made-up words that follow Zipf's law, and a tokenizer with BERT's number of them."""
-    words = [f"w{number}" for number in range(VOCABULARY)]
-    drawn = random.Random(0).choices(words, [1 / (rank + 1) for rank in range(VOCABULARY)], k=400_000)
-    (folder / "text.txt").write_text("\n".join(" ".join(drawn[at : at + 20]) for at in range(0, len(drawn), 20)))
-    model = {"type": "WordLevel", "vocab": {word: number for number, word in enumerate(words)}, "unk_token": words[-1]}
-    tokenizer = {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": model}
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    return folder / "text.txt", folder / "tokenizer.json"
-
-
 def scale(host):
     """The base preset, whose products take other kernels than the tests' do: twice alike, and close to fp32."""
-    text, tokenizer = write_corpus(host.folder)
-    # In halves, so that fp32 fits a card of 8 GiB.
-    request = BASE | {"micro_batch_size": BASE["batch_size"] // 2, "steps": 10, "learning_rate": 0.0006}
+    runner = Runner(host.folder, None, "cuda")
 
     def train(name, *more, **env):
-        options = ["--tokenizer", tokenizer, "--validation-fraction", 0, "--out", host.folder / name, *more]
-        job = host.json("train", text, *flags(request), *options, **env)
-        return [row["train_loss"] for row in host.json("jobs", "metrics", job["job_id"])["metrics"]]
+        # In halves, so that fp32 fits a card of 8 GiB.
+        request = {"micro_batch_size": BASE.batch_size // 2, "learning_rate": 0.0006, "out": host.folder / name}
+        runner.ours(BASE, 10, *flags(request), *more, **env)
+        newest = host.json("jobs")["jobs"][0]
+        return [row["train_loss"] for row in host.json("jobs", "metrics", newest["job_id"])["metrics"]]
 
     exact = train("fp32", "--precision", "fp32")
     host.expect(exact[-1] < exact[0] - 0.2, f"fp32 goes from a loss of {exact[0]:.3f} to {exact[-1]:.3f}")
-    for name, forced in {"mixed": 0, "again": 0, "fp16": 1}.items():
+    for name, forced in {"mixed": "0", "again": "0", "fp16": "1"}.items():
         gaps = [abs(a - b) for a, b in zip(train(name, SPIKEFIT_CUDA_FP16=forced), exact, strict=True)]
-        host.expect(
-            gaps[0] <= 0.01 and max(gaps) <= 0.04, f"{name}: {gaps[0]:.4f} from fp32, and at most {max(gaps):.4f}"
-        )
+        figures = f"{gaps[0]:.4f} from fp32 at first, and at most {max(gaps):.4f}"
+        host.expect(gaps[0] <= 0.01 and max(gaps) <= 0.04, f"{name}: {figures}")
     models = {(host.folder / name / "model.safetensors").read_bytes() for name in ("mixed", "again")}
     host.expect(len(models) == 1, "two runs give the same model")
 
 
 def benchmark(host):
-    """The base preset with 30,522 tokens, beside PyTorch's best mode. The goal is 2x its speed in half its memory."""
-    text, tokenizer = write_corpus(host.folder)
-    request = flags(BASE | {"steps": 100})
+    """The base preset with 30,522 tokens, beside PyTorch's best mode. Neither's memory counts the context."""
+    runner = Runner(host.folder, None, "cuda")
 
-    def ours():
-        job = host.json("train", text, *request, "--tokenizer", tokenizer, "--validation-fraction", 0)
-        speeds = [row["tokens_per_second"] for row in host.json("jobs", "metrics", job["job_id"])["metrics"]]
-        return sorted(later := speeds[len(speeds) // 3 :])[len(later) // 2]
+    def shown(label, figures):
+        host.note(f"{label:28} {figures.tokens_per_second:10,.0f} tokens/s {figures.peak_mb:8,.0f} MiB")
+        return figures
 
-    def peer(mode):
-        options = ["--device", "cuda", "--vocab-size", str(VOCABULARY), "--skip-validation", *mode]
-        process = host.start([sys.executable, BUILD / "reference" / "train.py", text, *request, *options])
-        output = process.communicate()[0]
-        if process.returncode != 0 and "OutOfMemoryError" in output:
-            return 0
-        assert process.returncode == 0, output
-        return json.loads(next(line for line in output.splitlines() if line.startswith("{")))["tokens_per_second"]
-
-    def measure(label, work):
-        speed, mb = host.with_peak_mb(work)
-        host.note(f"{label:28} " + (f"{speed:10,.0f} tokens/s {mb:8,.0f} MiB" if speed else "out of memory"))
-        return speed, mb
-
-    speed, mb = measure("spikefit", ours)
-    modes = (["--bf16", "--compile"], ["--bf16"], ["--compile"], [])
-    peers = [measure(" ".join(["PyTorch", *mode]), functools.partial(peer, mode)) for mode in modes]
-    peers = [figures for figures in peers if figures[0] > 0]
-    assert peers, "PyTorch does not fit this card in any mode."
-    faster, leaner = speed / max(peers)[0], mb / min(figures[1] for figures in peers)
-    host.expect(faster >= 2, f"{faster:.2f}x the speed of its fastest mode")
-    host.expect(leaner <= 0.5, f"{leaner:.2f} of the memory of its leanest mode")
+    ours = shown("spikefit", runner.ours(BASE, 200))
+    peers = []
+    for mode in (["--bf16", "--compile"], ["--bf16"], ["--compile"], []):
+        label = " ".join(["PyTorch", *mode])
+        try:
+            peers.append(shown(label, runner.peer(BASE, 30, *mode)))
+        except RuntimeError as error:
+            host.expect("OutOfMemoryError" in str(error), f"{label} did not run: {error}")
+    assert peers, "PyTorch ran in no mode."
+    faster = ours.tokens_per_second / max(peer.tokens_per_second for peer in peers)
+    leaner = ours.peak_mb / min(peer.peak_mb for peer in peers)
+    host.expect(faster >= 2, f"{faster:.2f}x the speed of its fastest mode; the goal is 2")
+    host.expect(leaner <= 0.5, f"{leaner:.2f} of the memory of its leanest mode; the goal is 0.5")
 
 
 PARTS = {
