@@ -208,4 +208,10 @@ test("says that no GPU was found, and checks the host's memory", async ({ page, 
   await expect(panel(page)).toContainText("No GPU was found");
   await expect(panel(page)).toContainText("Required");
   await expect(field(page, "device")).toHaveValue("cpu");
+
+  await page.getByLabel("What if").selectOption("T4 (16 GB)");
+  await expect(page.locator(".what-if")).toContainText("Free, of 15,360 MiB");
+  // Another shell may have another default.
+  await button(page, "Copy as command").click();
+  await expect(page.getByRole("dialog")).toContainText("--device cpu");
 });

@@ -14,7 +14,7 @@ import { Icon } from "../ui/Icon.tsx";
 import { Segments } from "../ui/Segments.tsx";
 import { Card, Failure, Notice, PageHead } from "../ui/states.tsx";
 import { CommandButton } from "./CommandDialog.tsx";
-import { asDraft, draft, layout, linkTo, openLink, requestOf, setDraft, setField } from "./draft.ts";
+import { asDraft, draft, isChanged, layout, linkTo, openLink, requestOf, setDraft, setField } from "./draft.ts";
 import { FieldControl } from "./FieldControl.tsx";
 import { TextCard } from "./TextCard.tsx";
 import { TokenizerControl } from "./TokenizerControl.tsx";
@@ -66,6 +66,7 @@ export function TrainPage({ config }: { config: Config }) {
   useEffect(launch.dismiss, [JSON.stringify(request)]);
 
   const { primary, more } = layout(config);
+  const changed = more.filter((field) => isChanged(config, field));
   const faults = { ...launch.error?.fields, ...capacity.error?.fields };
   const hasFoldedFault = more.some(({ name }) => name in faults);
   useEffect(() => {
@@ -129,15 +130,13 @@ export function TrainPage({ config }: { config: Config }) {
               <Icon name="chevron" />
               <h2>{t().moreSettings}</h2>
               <span class="chips">
-                {more
-                  .filter(({ name }) => name in request)
-                  .map(({ name }) => (
-                    <code key={name}>
-                      {name} {request[name]}
-                    </code>
-                  ))}
+                {changed.map(({ name }) => (
+                  <code key={name}>
+                    {name} {request[name]}
+                  </code>
+                ))}
               </span>
-              {more.every(({ name }) => !(name in request)) && <span class="muted">{t().moreSettingsHint}</span>}
+              {changed.length === 0 && <span class="muted">{t().moreSettingsHint}</span>}
             </summary>
             <div class="grid three">{more.map(control)}</div>
           </details>

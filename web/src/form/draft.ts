@@ -39,6 +39,10 @@ export function shownText(config: Config, field: Field): string {
   return draft.value[field.name] ?? defaultText(config, field);
 }
 
+export function isChanged(config: Config, field: Field): boolean {
+  return shownText(config, field) !== defaultText(config, field);
+}
+
 /** Whether an architecture has this field. */
 export function applies(name: string, architecture: unknown): boolean {
   const isSparse = String(architecture).trim().toLowerCase() === "sparse_event_memory";
@@ -55,14 +59,14 @@ export function layout(config: Config): { primary: Field[]; more: Field[] } {
   return { primary: primary.filter((field) => applies(field.name, draft.value.architecture)), more };
 }
 
-/** The form as a request: the fields on view, and any other that is not at its default. */
+/** The form as a request: the fields on view, any other that is changed, and the device, whose default varies. */
 export function requestOf(config: Config): Request {
   const { primary } = layout(config);
   const request: Request = {};
   for (const field of config.fields) {
     const text = shownText(config, field);
     if (!applies(field.name, draft.value.architecture)) continue;
-    if (!primary.includes(field) && text === defaultText(config, field)) continue;
+    if (!primary.includes(field) && !isChanged(config, field) && field.name !== "device") continue;
     request[field.name] = field.type === "integer" || field.type === "number" ? numberOrText(text) : text;
   }
   return request;
