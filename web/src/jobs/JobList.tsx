@@ -6,18 +6,19 @@ import { loss, moment, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { go } from "../shell/router.ts";
 import { Button } from "../ui/Button.tsx";
-import { Pager, shownPage } from "../ui/Pager.tsx";
-import { Empty, PageHead, Pending } from "../ui/states.tsx";
+import { PagedTable, shownPage } from "../ui/PagedTable.tsx";
+import { PageHead } from "../ui/states.tsx";
 import { MAX_COMPARED } from "./ComparePage.tsx";
 import { isLive, Progress, StateBadge, stepsOf, summaryOf, titleOf } from "./job.tsx";
 
 export function JobList() {
   const page = shownPage();
-  const { data, error } = useResource(
+  const list = useResource(
     (signal) => api.jobs(page, signal),
     ({ jobs }) => (jobs.some(isLive) ? 1500 : 5000),
     String(page.offset),
   );
+  const { data } = list;
   const [picked, setPicked] = useState<string[]>([]);
 
   const row = (job: Job) => {
@@ -67,39 +68,23 @@ export function JobList() {
           </Button>
         )}
       </PageHead>
-      {!data ? (
-        <Pending error={error} />
-      ) : data.total === 0 ? (
-        <Empty icon="chart" title={t().noJobs}>
-          <p>{t().noJobsHint}</p>
-          <a class="button primary" href="#/">
-            {t().setUpRun}
-          </a>
-        </Empty>
-      ) : (
-        <>
-          <div class="card flush">
-            <table>
-              <thead>
-                <tr>
-                  <th class="pick">
-                    <span class="unseen">{t().comparison}</span>
-                  </th>
-                  <th>{t().job}</th>
-                  <th>{t().state}</th>
-                  <th class="from-tablet">{t().progress}</th>
-                  <th class="number from-desk">{t().trainLoss}</th>
-                  <th class="number from-tablet">{t().validationLoss}</th>
-                  <th class="number from-desk">{t().speed}</th>
-                  <th class="number from-desk">{t().created}</th>
-                </tr>
-              </thead>
-              <tbody>{data.jobs.map(row)}</tbody>
-            </table>
-          </div>
-          <Pager total={data.total} />
-        </>
-      )}
+      <PagedTable list={list} empty={{ icon: "chart", title: t().noJobs, hint: t().noJobsHint }}>
+        <thead>
+          <tr>
+            <th class="pick">
+              <span class="unseen">{t().comparison}</span>
+            </th>
+            <th>{t().job}</th>
+            <th>{t().state}</th>
+            <th class="from-tablet">{t().progress}</th>
+            <th class="number from-desk">{t().trainLoss}</th>
+            <th class="number from-tablet">{t().validationLoss}</th>
+            <th class="number from-desk">{t().speed}</th>
+            <th class="number from-desk">{t().created}</th>
+          </tr>
+        </thead>
+        <tbody>{data?.jobs.map(row)}</tbody>
+      </PagedTable>
     </>
   );
 }

@@ -4,8 +4,8 @@ import type { Model } from "../api/types.ts";
 import { bytes, compact, loss, moment, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { summaryOf } from "../jobs/job.tsx";
-import { Pager, shownPage } from "../ui/Pager.tsx";
-import { Empty, Failure, PageHead, Pending } from "../ui/states.tsx";
+import { PagedTable, shownPage } from "../ui/PagedTable.tsx";
+import { Failure, PageHead } from "../ui/states.tsx";
 import { ModelActions, titleOf } from "./ModelActions.tsx";
 
 function Row({ model, onDeleted }: { model: Model; onDeleted(): void }) {
@@ -33,50 +33,35 @@ function Row({ model, onDeleted }: { model: Model; onDeleted(): void }) {
 
 export function ModelList() {
   const page = shownPage();
-  const { data, error, reload } = useResource(
+  const list = useResource(
     (signal) => api.models(page, signal),
     () => 5000,
     String(page.offset),
   );
+  const { data } = list;
   return (
     <>
       <PageHead title={t().models} lede={data?.total ? t().modelsLede : undefined} />
-      {!data ? (
-        <Pending error={error} />
-      ) : data.total === 0 ? (
-        <Empty icon="spike" title={t().noModels}>
-          <p>{t().noModelsHint}</p>
-          <a class="button primary" href="#/">
-            {t().setUpRun}
-          </a>
-        </Empty>
-      ) : (
-        <>
-          <div class="card flush">
-            <table>
-              <thead>
-                <tr>
-                  <th>{t().model}</th>
-                  <th class="number from-tablet">{t().parameters}</th>
-                  <th class="number from-desk">{t().steps}</th>
-                  <th class="number from-tablet">{t().validationLoss}</th>
-                  <th class="number from-desk">{t().size}</th>
-                  <th class="number from-desk">{t().created}</th>
-                  <th>
-                    <span class="unseen">{t().actions}</span>
-                  </th>
-                </tr>
-              </thead>
-              <tbody>
-                {data.models.map((model) => (
-                  <Row key={model.model_id} model={model} onDeleted={reload} />
-                ))}
-              </tbody>
-            </table>
-          </div>
-          <Pager total={data.total} />
-        </>
-      )}
+      <PagedTable list={list} empty={{ icon: "spike", title: t().noModels, hint: t().noModelsHint }}>
+        <thead>
+          <tr>
+            <th>{t().model}</th>
+            <th class="number from-tablet">{t().parameters}</th>
+            <th class="number from-desk">{t().steps}</th>
+            <th class="number from-tablet">{t().validationLoss}</th>
+            <th class="number from-desk">{t().size}</th>
+            <th class="number from-desk">{t().created}</th>
+            <th>
+              <span class="unseen">{t().actions}</span>
+            </th>
+          </tr>
+        </thead>
+        <tbody>
+          {data?.models.map((model) => (
+            <Row key={model.model_id} model={model} onDeleted={list.reload} />
+          ))}
+        </tbody>
+      </PagedTable>
     </>
   );
 }
