@@ -101,7 +101,11 @@ Candidates arguments_of(const Command& command, std::span<const std::string> bef
   }
   if (!typed.starts_with('-') && command.max_operands > 0) return operands_of(command, operands);
   Candidates found = {{"--help", "Print the flags"}};
-  for (const Flag& flag : command.flags) found[flag.name] = flag.help;
+  for (const Flag& flag : command.flags) {
+    found[flag.name] = flag.help;
+    if (!typed.starts_with(flag.name + '=')) continue;
+    for (const auto& [value, description] : values_of(flag.name)) found[flag.name + '=' + value] = description;
+  }
   return found;
 }
 

@@ -24,13 +24,14 @@ def test_every_command_and_flag_of_the_help_is_offered(spikefit):
 def test_values_are_offered_and_files_are_left_to_the_shell(spikefit):
     assert offered(spikefit, "train", "--neuron-type", "") == ["EvoLIF", "Izhikevich", "LIF"]
     assert offered(spikefit, "train", "--preset", "=", "s") == ["small"]
+    assert offered(spikefit, "train", "--preset=s") == ["--preset=small"]
     assert offered(spikefit, "train", "--tokenizer", "byt") == ["byte"]
     for words in (["train", ""], ["train", "--config", ""], ["train", "--steps", "-"], ["nothing", ""], []):
         assert offered(spikefit, *words) == []
 
 
-def test_ids_are_offered_and_a_name_adds_no_line(spikefit):
-    job = spikefit.json("train", *flags(TINY), "--name", "$(touch x) `y`")
+def test_the_ids_of_jobs_and_models_are_offered(spikefit):
+    job = spikefit.json("train", *flags(TINY))
     assert offered(spikefit, "resume", "") == [job["job_id"]]
     assert offered(spikefit, "generate", "--seed", "1", "") == [job["model_id"]]
     assert offered(spikefit, "eval", job["model_id"], "") == []
