@@ -64,7 +64,9 @@ def test_the_text_modules_work(archive, spikefit, monkeypatch, tmp_path):
     assert spikefit.json("datasets", "add", "cat.txt.gz", "--encoding", "Shift_JIS")["preview"].startswith("吾輩は猫")
     assert spikefit.json("datasets", "add", ROOT / "tests/text/files/named.parquet")["documents"] > 0
     assert (
-        spikefit.json("tokenizer", "train", archive / "share/doc/spikefit/docs", "--vocab-size", 300)["vocab_size"]
+        spikefit.json("tokenizer", "train", archive / "share/doc/spikefit/docs/install.md", "--vocab-size", 300)[
+            "vocab_size"
+        ]
         == 300
     )
 

@@ -64,6 +64,9 @@ HttpModule::Answer ask(const HttpModule::Query& query) {
 
   const CURLcode code = curl_easy_perform(curl);
   if (code == CURLE_WRITE_ERROR) return {.failure = fmt::format("the file is over {} bytes", query.max_bytes)};
+  if (code == CURLE_SSL_CACERT_BADFILE && certificate_bundle() == nullptr) {
+    return {.failure = "this host has no CA certificates; install ca-certificates, or set SSL_CERT_FILE"};
+  }
   if (code != CURLE_OK) return {.failure = *cause != '\0' ? cause : curl_easy_strerror(code)};
   long redirects = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
