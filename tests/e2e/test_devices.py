@@ -50,6 +50,11 @@ def test_free_memory_and_holders_are_read_afresh(driver, server):
     assert server.get("devices").json["devices"][0]["processes"] == holders
 
 
+def test_the_third_process_call_serves_where_the_second_fails(driver, spikefit):
+    driver.set([replace(RTX_2070, holders=((4242, 100, "python"),))], nvmlDeviceGetComputeRunningProcesses_v2=13)
+    assert spikefit.json("capacity")["processes"] == [{"pid": 4242, "name": "python", "used_mb": 100}]
+
+
 def test_a_mig_slice_is_checked_by_its_own_memory(driver, spikefit):
     piece = Card("MIG-cccc3333-0000-4000-8000-000000000000", "NVIDIA H100 MIG 1g.10gb", 9984, 9000)
     driver.set([RTX_2070, replace(H100, memory_error=4), piece])

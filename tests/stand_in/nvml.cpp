@@ -1,8 +1,10 @@
 // libnvidia-ml.so.1, against NVIDIA's own header. A handle is the card's place in the file, from 1.
 
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 
 #include <cstdio>
+#include <cstring>
 
 #include "cards.h"
 
@@ -32,6 +34,18 @@ nvmlReturn_t fill(const Card& card, Memory* memory) {
   // The driver keeps some for itself, so that total - used is not what is free.
   memory->used = (memory->total - memory->free) / 2;
   return static_cast<nvmlReturn_t>(card.memory_error);
+}
+
+nvmlReturn_t list(const Card& card, unsigned* count, void* entries, size_t entry_bytes) {
+  const bool has_room = card.holders.size() <= *count;
+  *count = card.holders.size();
+  if (!has_room) return NVML_ERROR_INSUFFICIENT_SIZE;
+  for (size_t i = 0; const stand_in::Holder& holder : card.holders) {
+    const long long bytes = holder.mb < 0 ? NVML_VALUE_NOT_AVAILABLE : holder.mb << 20;
+    const nvmlProcessInfo_t entry{.pid = holder.pid, .usedGpuMemory = static_cast<unsigned long long>(bytes)};
+    std::memcpy(static_cast<char*>(entries) + i++ * entry_bytes, &entry, sizeof entry);
+  }
+  return NVML_SUCCESS;
 }
 
 }  // namespace
@@ -98,18 +112,15 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* me
   return answer(__func__, [&](const auto& cards) { return fill(cards.at(place(device)), memory); });
 }
 
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t* infos) {
+  return answer(__func__,
+                [&](const auto& cards) { return list(cards.at(place(device)), count, infos, sizeof *infos); });
+}
+
+// As in drivers 535.43 to 535.86, whose entries end in a field that the header lacks.
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t* infos) {
-  return answer(__func__, [&](const auto& cards) {
-    const auto& holders = cards.at(place(device)).holders;
-    const bool has_room = holders.size() <= *count;
-    *count = holders.size();
-    if (!has_room) return NVML_ERROR_INSUFFICIENT_SIZE;
-    for (const stand_in::Holder& holder : holders) {
-      const long long bytes = holder.mb < 0 ? NVML_VALUE_NOT_AVAILABLE : holder.mb << 20;
-      *infos++ = {.pid = holder.pid, .usedGpuMemory = static_cast<unsigned long long>(bytes)};
-    }
-    return NVML_SUCCESS;
-  });
+  return answer(__func__,
+                [&](const auto& cards) { return list(cards.at(place(device)), count, infos, sizeof *infos + 8); });
 }
 
 nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char* name, unsigned length) {

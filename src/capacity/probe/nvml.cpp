@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "backend/nvml_processes.h"
 #include "capacity/probe/libraries.h"
 
 namespace spikefit::probe {
@@ -55,16 +56,11 @@ nvmlReturn_t read_memory(nvmlDevice_t device, Reading& reading) {
 }
 
 void read_holders(nvmlDevice_t device, Reading& reading) {
-  constexpr unsigned kRoom = 1024;
   std::vector<nvmlProcessInfo_t> all;
-  for (const char* list : {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3"}) {
-    static std::array<nvmlProcessInfo_t, kRoom> found;
-    unsigned count = kRoom;
-    if (call<decltype(nvmlDeviceGetComputeRunningProcesses_v3)>(list, device, &count, found.data()) != NVML_SUCCESS) {
-      continue;
-    }
-    std::copy_if(found.begin(), found.begin() + std::min(count, kRoom), std::back_inserter(all),
-                 [&](const auto& each) { return std::ranges::count(all, each.pid, &nvmlProcessInfo_t::pid) == 0; });
+  for (const char* kind : {"Compute", "Graphics"}) {
+    std::ranges::copy_if(nvml_processes(nvml, device, kind), std::back_inserter(all), [&](const auto& each) {
+      return std::ranges::count(all, each.pid, &nvmlProcessInfo_t::pid) == 0;
+    });
   }
   // NVML_VALUE_NOT_AVAILABLE is -1.
   const auto bytes = [](const nvmlProcessInfo_t& each) { return static_cast<int64_t>(each.usedGpuMemory); };
