@@ -31,7 +31,8 @@ Description describe(const Product& product) {
       create<Description>("describe a product", cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32F, CUDA_R_32F);
   const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): the bias attribute is a pointer.
-    check(cublasLtMatmulDescSetAttribute(description.get(), name, &value, sizeof value), "describe a product");
+    check(cublasLtMatmulDescSetAttribute(description.get(), name, static_cast<const void*>(&value), sizeof value),
+          "describe a product");
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{product.right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
   set(CUBLASLT_MATMUL_DESC_TRANSB, int32_t{product.left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
