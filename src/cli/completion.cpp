@@ -95,7 +95,7 @@ Candidates arguments_of(const Command& command, std::span<const std::string> bef
       operands += before[at].starts_with('-') ? 0 : 1;
     } else if (!flag->value.empty()) {
       // bash makes three words of --flag=value.
-      if (++at < before.size() && before[at] == "=") ++at;
+      at += at + 1 < before.size() && before[at + 1] == "=" ? 2 : 1;
       if (at == before.size()) return values_of(flag->name);
     }
   }

@@ -14,7 +14,9 @@ const SpikefitMpiTable& load_table() {
   try {
     table = reinterpret_cast<decltype(&spikefit_mpi_table)>(module_symbol("mpi", "spikefit_mpi_table"))();
   } catch (const Error& error) {
-    fail(error.kind(), "{} scripts/mpirun builds it; see docs/distributed.md.", error.what());
+    fail(error.kind(),
+         "{} scripts/mpirun builds it, and a package needs its MPI on LD_LIBRARY_PATH; see docs/distributed.md.",
+         error.what());
   }
   if (table->version != kSpikefitMpiVersion) {
     fail(ErrorKind::unavailable, "The mpi module has version {}, and this spikefit needs {}. Build it again.",
