@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <span>
-#include <vector>
+
+#include "backend/nvml_processes.h"
 
 namespace spikefit {
 
@@ -20,12 +20,9 @@ int64_t gpu_bytes_of_this_process() {
 #define NVML(name) reinterpret_cast<decltype(&(name))>(::dlsym(nvml, #name))
   static const bool started = nvml != nullptr && call(NVML(nvmlInit_v2));
   nvmlDevice_t card = nullptr;
-  std::vector<nvmlProcessInfo_t> processes(1024);
-  auto count = static_cast<unsigned>(processes.size());
-  const bool listed = started && call(NVML(nvmlDeviceGetHandleByUUID), uuid, &card) &&
-                      call(NVML(nvmlDeviceGetComputeRunningProcesses_v3), card, &count, processes.data());
+  if (!started || !call(NVML(nvmlDeviceGetHandleByUUID), uuid, &card)) return 0;
 #undef NVML
-  for (const nvmlProcessInfo_t& process : std::span(processes).first(listed ? count : 0)) {
+  for (const nvmlProcessInfo_t& process : nvml_processes(nvml, card, "Compute")) {
     if (process.pid == static_cast<unsigned>(::getpid())) return static_cast<int64_t>(process.usedGpuMemory);
   }
   return 0;

@@ -34,6 +34,11 @@ TEST_P(Attention, LengthsAroundATile) {
   for (const int64_t seq_len : {2, 63, 64, 65}) compare(1, {1, seq_len, 1}, 32);
 }
 
+// Each tile is fetched while the one before it is used.
+TEST_P(Attention, WideHeadsOverTwoTiles) {
+  for (const int64_t head_size : {64, 72}) compare(1, {1, 70, 1}, head_size);
+}
+
 // The first head reaches one tile back, and the last reads all.
 TEST_P(Attention, FarKeys) { compare(1, {3, 140, 1}, 8); }
 
