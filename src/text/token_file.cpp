@@ -39,7 +39,9 @@ std::optional<TokenFile> open_token_file(const fs::path& path, const Dataset& da
   file.read_at(id_bytes, &trailer, sizeof(trailer));
   if (trailer.magic != Trailer().magic) return std::nullopt;
   check_version(trailer.version, path);
-  if (trailer.width != width || trailer.counts.tokens != id_bytes / width) return std::nullopt;
+  const auto [tokens, unknown] = trailer.counts;
+  if (trailer.width != width || id_bytes % width != 0 || tokens != id_bytes / width) return std::nullopt;
+  if (unknown < 0 || unknown > tokens) return std::nullopt;
   return map_tokens(file, dataset, trailer.counts, width);
 }
 

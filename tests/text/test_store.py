@@ -58,14 +58,19 @@ def test_a_large_file_is_read_once_but_never_after_a_change(tool):
     assert tool("dataset", path)["digest"] == hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def test_cached_tokens_load_no_module_and_a_cut_off_file_is_made_again(tool, trained):
+def test_cached_tokens_load_no_module_and_a_damaged_file_is_made_again(tool, trained):
     dataset, digest = trained
     first = tool("tokens", dataset=dataset, digest=digest)
     assert first["modules"]
     assert tool("tokens", dataset=dataset, digest=digest) == {**first, "modules": False}
     (cached,) = tool.home.rglob("*.tokens")
-    cached.write_bytes(cached.read_bytes()[2:])
-    assert tool("tokens", dataset=dataset, digest=digest) == first
+    whole = cached.read_bytes()
+    # A stray byte would shift every id. The other two count impossible numbers of unknown tokens.
+    wrong_counts = [whole[:-32] + struct.pack("<q", count) + whole[-24:] for count in (-1, first["count"] + 1)]
+    for damaged in (whole[2:], b"\0" + whole, *wrong_counts):
+        cached.write_bytes(damaged)
+        assert tool("tokens", dataset=dataset, digest=digest) == first
+        assert cached.read_bytes() == whole
 
 
 def test_stopping_leaves_no_token_file(tool, trained):
