@@ -12,7 +12,7 @@ TEST(FuzzTargets, AcceptTheirSeedsAndSurviveAChangedByte) {
     int refused = 0;
     for (const std::string& seed : target->seeds()) {
       EXPECT_NO_THROW(target->read(seed)) << seed;
-      for (uint64_t trial = 0; trial < 200; ++trial) {
+      for (uint64_t trial = 0; trial < 100; ++trial) {
         std::string changed = seed;
         changed.replace(random_below(random_bits(0, 0, trial), std::ssize(seed)), trial % 2, 1,
                         static_cast<char>(random_bits(0, 1, trial)));

@@ -130,8 +130,6 @@ def soak(spikefit, seconds):
     for future in running:
         future.result()
     spikefit.wait_for_workers()
-    children = [path.read_text() for path in Path(f"/proc/{server.process.pid}/task").glob("*/children")]
-    assert not any(children), f"the server left children: {children}"
 
     print(dict(traffic.counts))
     size, grown = len(samples) // 3, []
@@ -140,6 +138,10 @@ def soak(spikefit, seconds):
         print(f"{name}, the median of each third: {thirds}")
         grown += [name] * (thirds[2] > thirds[1] + allowed)
     assert not grown, f"these grew: {grown}"
+    # The helper that reads the cards stays. A worker that was not reaped would show here.
+    lists = Path(f"/proc/{server.process.pid}/task").glob("*/children")
+    children = [Path(f"/proc/{pid}/comm").read_text().strip() for path in lists for pid in path.read_text().split()]
+    assert children in ([], ["spikefit-probe"]), f"the server left children: {children}"
 
 
 if __name__ == "__main__":
