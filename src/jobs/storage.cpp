@@ -7,6 +7,7 @@
 #include "jobs/home.h"
 #include "jobs/locks.h"
 #include "jobs/store.h"
+#include "text/store.h"
 #include "text/token_file.h"
 
 namespace spikefit::jobs {
@@ -18,14 +19,14 @@ std::set<std::string> ids(Database& store, const char* sql) {
   return found;
 }
 
-std::vector<fs::path> entries(const fs::path& folder) {
-  std::error_code missing;
-  return {fs::directory_iterator(folder, missing), {}};
+// The home may be a folder that has a `jobs` of the user's own.
+bool is_job_id(std::string_view name) {
+  return name.size() == 16 && name.starts_with("job-") && text::is_hexadecimal(name.substr(4));
 }
 
 int64_t remove_leftovers(Database& store, const std::vector<Record>& unfinished) {
   // Listed before asking whether any job is live, as one that is may be writing its model.
-  const std::vector<fs::path> model_folders = entries(models_folder());
+  const std::vector<fs::path> model_folders = text::entries_of(models_folder());
   const bool idle = live_jobs(store).empty();
   const std::set<std::string> jobs = ids(store, "SELECT job_id FROM jobs");
 
@@ -33,11 +34,14 @@ int64_t remove_leftovers(Database& store, const std::vector<Record>& unfinished)
   for (const Record& record : unfinished) {
     const std::string& job_id = record.job.job_id;
     if (const Descriptor lock = record.job.ended() ? try_lock_job(job_id) : Descriptor()) {
-      for (const fs::path& path : entries(checkpoints_folder(job_id)))
+      for (const fs::path& path : text::entries_of(checkpoints_folder(job_id)))
         bytes += is_partial(path) ? remove_tree(path) : 0;
     }
   }
-  for (const fs::path& path : entries(jobs_folder())) bytes += jobs.contains(path.filename()) ? 0 : remove_tree(path);
+  for (const fs::path& path : text::entries_of(jobs_folder())) {
+    const std::string name = path.filename();
+    if (is_job_id(name) && !jobs.contains(name)) bytes += remove_tree(path);
+  }
   for (const fs::path& path : model_folders) bytes += idle && is_partial(path) ? remove_tree(path) : 0;
   return bytes;
 }

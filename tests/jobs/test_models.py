@@ -148,11 +148,15 @@ def test_clean_frees_only_what_no_job_needs(spikefit, jobs, tmp_path):
     done = jobs.train("done", checkpoint_every=2)
     stopped = jobs.cancelled("stopped")
     ids = {stopped["request"]["dataset"], spikefit.json("datasets", "add", "added")["dataset_id"]}
-    (spikefit.home / "jobs" / "job-never-listed").mkdir()
-    (spikefit.home / "jobs" / "job-never-listed" / "lock").write_text("left")
+    never_listed = spikefit.home / "jobs" / ("job-" + done["job_id"].removeprefix("job-")[::-1])
+    users_own = [spikefit.home / "jobs" / name for name in ("train.sbatch", "job-1/notes.txt", "job-sweep-lr-001/log")]
+    for path in (never_listed / "lock", *users_own):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("left")
 
     freed = spikefit.json("clean")
     assert min(freed["checkpoint_bytes"], freed["text_bytes"], freed["leftover_bytes"]) > 0
+    assert [path.exists() for path in (never_listed, *users_own)] == [False, True, True, True]
     assert {dataset["dataset_id"] for dataset in spikefit.json("datasets")["datasets"]} == ids
     assert {path.parts[-3] for path in spikefit.home.glob("jobs/*/checkpoints/*")} == {stopped["job_id"]}
     assert [spikefit.run("generate", job["job_id"]).returncode for job in (done, stopped)] == [0, 0]
