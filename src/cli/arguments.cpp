@@ -10,18 +10,32 @@ namespace spikefit::cli {
 namespace {
 
 void declare(CLI::App& app, const Flag& flag, Arguments& arguments) {
-  const auto store = [&arguments, name = flag.name](const std::string& value) { arguments.flags[name] = value; };
-  CLI::Option* option = nullptr;
-  if (flag.value.empty()) {
-    option = app.add_flag_callback(flag.name, [store] { store(""); }, flag.help);
-  } else {
-    const auto take = [store](const CLI::results_t& values) {
-      store(values.back());
-      return true;
-    };
-    option = app.add_option(flag.name, take, flag.help)->type_name(flag.value)->take_last();
-  }
+  const auto store = [&arguments, name = flag.name] { arguments.flags[name] = ""; };
+  CLI::Option* option = flag.value.empty() ? app.add_flag_callback(flag.name, store, flag.help)
+                                           : app.add_option(flag.name)->description(flag.help)->type_name(flag.value);
   option->group(flag.group);
+}
+
+// Stores each flag's value as it was typed, and returns the other words. CLI11 would rewrite "{}" and "[[aabb]]", and
+// would take the word after "--name=" for its value.
+std::vector<std::string> take_values(const Command& command, std::span<const std::string> words, Arguments& arguments) {
+  std::vector<std::string> others;
+  auto word = words.begin();
+  for (; word != words.end() && *word != "--"; ++word) {
+    const size_t equals = word->find('=');
+    const auto flag = std::ranges::find(command.flags, word->substr(0, equals), &Flag::name);
+    if (flag == command.flags.end() || flag->value.empty()) {
+      others.push_back(*word);
+    } else if (equals != std::string::npos) {
+      arguments.flags[flag->name] = word->substr(equals + 1);
+    } else if (++word != words.end()) {
+      arguments.flags[flag->name] = *word;
+    } else {
+      fail(ErrorKind::invalid_request, "{} needs a value: {} {}.", flag->name, flag->name, flag->value);
+    }
+  }
+  others.insert(others.end(), word, words.end());
+  return others;
 }
 
 [[noreturn]] void refuse_flag(const Command& command, const std::string& word) {
@@ -43,8 +57,9 @@ std::optional<Arguments> parse(const Command& command, std::span<const std::stri
   // Operands are taken as extras, since CLI11 would read a file named "[a,b]" as a list.
   app.allow_extras();
   for (const Flag& flag : command.flags) declare(app, flag, arguments);
+  const std::vector<std::string> others = take_values(command, words, arguments);
   try {
-    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    app.parse(std::vector<std::string>(others.rbegin(), others.rend()));
   } catch (const CLI::CallForHelp&) {
     print(app.help() + footer);
     return {};

@@ -19,6 +19,18 @@ def test_flags_win_over_the_file_and_the_file_over_the_preset(spikefit, tmp_path
     assert [request[name] for name in ("n_heads", "d_model", "seq_len", "num_blocks")] == [16, 16384, 32, 256]
 
 
+@pytest.mark.parametrize("name", ["", "{}", "[[aabb]]", "[a,b]", "--", "--help", "a=b"])
+def test_a_flags_value_is_taken_as_typed(spikefit, name):
+    for words in (["--name", name], [f"--name={name}"]):
+        refusal = spikefit.json("train", *words, "text.txt", *flags(HUGE), code=3)
+        assert refusal["detail"]["request"]["name"] == name
+
+
+def test_a_flag_without_its_value_is_refused(spikefit):
+    done = spikefit.run("capacity", "--d-model")
+    assert (done.returncode, done.stderr) == (2, "spikefit: --d-model needs a value: --d-model N.\n")
+
+
 def test_capacity_changes_nothing_and_exits_3_where_it_does_not_fit(spikefit):
     assert spikefit.json("capacity")["fits"] is True
     assert spikefit.json("capacity", *flags(HUGE), code=3)["fits"] is False
@@ -56,6 +68,7 @@ def test_capacity_is_judged_before_the_text_and_a_refusal_creates_nothing(spikef
         (["train", "--n-heads", "3"], "n_heads must divide d_model"),
         (["train", "--d-modle", "64"], "the nearest is --d-model"),
         (["train", "--d-model", "-8"], "d_model must be a whole number"),
+        (["train", "--out=", "short.txt"], "has no name"),
         (["train", "--gpu-free-mb", "9000"], "no flag --gpu-free-mb"),
         (["train", "--steps", "5", "--epochs", "1"], "not both"),
         (["train", "--config", "short.txt"], "short.txt is not valid JSON"),
