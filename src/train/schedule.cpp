@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/spelling.h"
+#include "memory/tensor.h"
 #include "request/request.h"
 
 namespace spikefit {
@@ -17,8 +18,6 @@ constexpr int64_t kStepsPerValidatedBatch = 7;
 constexpr int64_t kFewestValidatedBatches = 4;
 constexpr int64_t kValidationsPerRun = 20;
 constexpr int64_t kMostValidationsPerRun = 1000;
-
-constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // The nudge keeps 0.29 of 100 tokens at 29, where the product alone falls just short.
 int64_t held_out(int64_t tokens, double fraction) {
