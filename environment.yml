@@ -26,3 +26,5 @@ dependencies:
   - sqlitecpp >=3.3,<4
   - zlib >=1.3,<2
   - cuda-nvml-dev 12.9.*
+  # sqlitecpp brings it along, and a second copy in the test environment would not match these headers.
+  - gtest >=1.15,<2

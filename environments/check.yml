@@ -2,7 +2,6 @@
 name: spikefit-check
 channels: [conda-forge, nodefaults]
 dependencies:
-  - gtest >=1.15,<2
   - benchmark >=1.9,<2
   - clang-tools 22.*
   - ruff >=0.14

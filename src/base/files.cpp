@@ -129,14 +129,6 @@ void write_file(const fs::path& path, std::string_view content, unsigned mode) {
   file.commit();
 }
 
-void copy_file_atomically(const fs::path& from, const fs::path& to) {
-  InputFile input(from);
-  AtomicFile output(to);
-  std::vector<char> buffer(size_t{1} << 20);
-  while (const size_t got = input.read(buffer.data(), buffer.size())) output.write(buffer.data(), got);
-  output.commit();
-}
-
 void make_folder(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);

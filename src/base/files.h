@@ -84,7 +84,6 @@ class AtomicFolder {
 // The whole file. One longer than `limit` bytes fails as `too_large`.
 std::string read_file(const fs::path& path, size_t limit);
 void write_file(const fs::path& path, std::string_view content, unsigned mode = 0666);
-void copy_file_atomically(const fs::path& from, const fs::path& to);
 // Makes the folder and any missing parents.
 void make_folder(const fs::path& path);
 // Whether this is the hidden name that an AtomicFile or AtomicFolder has until its commit.

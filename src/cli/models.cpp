@@ -11,6 +11,7 @@
 #include "capacity/devices.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/report.h"
 #include "cli/terminal.h"
 #include "request/fields.h"
 
@@ -20,6 +21,7 @@ namespace {
 // On `cuda`, this process then uses the card that a job would.
 Device use_device(const Arguments& arguments) {
   const Device device = arguments.has("--device") ? api::device_named(*arguments.get("--device")) : default_device();
+  if (!arguments.has("--device")) print(no_gpu_note({}), stderr);
   if (device == Device::cuda) {
     if (const auto pin = read_memory(device).pin) ::setenv("CUDA_VISIBLE_DEVICES", pin->c_str(), 1);
   }

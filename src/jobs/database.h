@@ -40,6 +40,8 @@ class Database {
   // No other writer runs meanwhile, and an exception undoes it all. Inside another, it joins that one.
   void transaction(const std::function<void()>& body);
 
+  const fs::path& path() const { return path_; }
+
  private:
   template <typename Call>
   void attempt(Call call);

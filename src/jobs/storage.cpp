@@ -40,7 +40,9 @@ int64_t remove_leftovers(Database& store, const std::vector<Record>& unfinished)
   }
   for (const fs::path& path : text::entries_of(jobs_folder())) {
     const std::string name = path.filename();
-    if (is_job_id(name) && !jobs.contains(name)) bytes += remove_tree(path);
+    // Checkpoints of a job that the store does not list may be all that is left of it, if the store was lost.
+    if (!is_job_id(name) || jobs.contains(name) || !text::entries_of(checkpoints_folder(name)).empty()) continue;
+    bytes += remove_tree(path);
   }
   for (const fs::path& path : model_folders) bytes += idle && is_partial(path) ? remove_tree(path) : 0;
   return bytes;
@@ -79,6 +81,7 @@ void delete_dataset(Database& store, const std::string& dataset_id) {
 
 Cleaned clean(Database& store) {
   Cleaned cleaned;
+  if (!fs::exists(store.path())) return cleaned;  // Nothing says what is still needed.
   for (const std::string& job_id : ids(store, "SELECT job_id FROM jobs WHERE state = 'completed'")) {
     cleaned.checkpoint_bytes += remove_tree(checkpoints_folder(job_id)) + remove_tree(base_folder(job_id));
   }

@@ -9,6 +9,7 @@
 #include "api/api.h"
 #include "base/error.h"
 #include "base/spelling.h"
+#include "jobs/record.h"
 #include "server/page.h"
 
 namespace spikefit::server {
@@ -161,8 +162,7 @@ Reply error_reply(const Call& call, const std::exception& error) {
   const std::string languages = call.header("accept-language");
   const bool in_japanese = preference(languages, "ja") > preference(languages, "en");
   Json body = api::error_json(error, in_japanese ? api::Language::japanese : api::Language::english);
-  const auto* own = dynamic_cast<const Error*>(&error);
-  const ErrorKind kind = own != nullptr ? own->kind() : ErrorKind::internal;
+  const ErrorKind kind = jobs::failure_of(error).kind;
   if (kind == ErrorKind::invalid_request) body["detail"].emplace("fields", Json::object());
   Reply reply = json_reply(body);
   reply.status = status_of(kind);

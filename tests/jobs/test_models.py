@@ -142,6 +142,17 @@ def test_metrics_come_in_pages_thinned_or_as_csv(spikefit, server, model):
     assert [float(row["train_loss"]) for row in table] == [row["train_loss"] for row in rows]
 
 
+def test_clean_keeps_checkpoints_and_text_when_the_store_is_lost(spikefit, jobs, tmp_path):
+    (tmp_path / "text").write_text("The text of a job that was stopped. " * 50)
+    jobs.cancelled("text")
+    spikefit.wait_for_workers()
+    (spikefit.home / "store.sqlite").unlink()
+    assert spikefit.json("clean")["freed_bytes"] == 0
+    spikefit.json("datasets", "add", "text")
+    spikefit.json("clean")
+    assert list(spikefit.home.glob("jobs/*/checkpoints/*/model.safetensors"))
+
+
 def test_clean_frees_only_what_no_job_needs(spikefit, jobs, tmp_path):
     for name in ("done", "stopped", "added"):
         (tmp_path / name).write_text(f"The text that was {name}. " * 50)
