@@ -10,7 +10,7 @@ LAYERS = re.search(r"set\(SPIKEFIT_LAYERS (.*)\)", (ROOT / "CMakeLists.txt").rea
 def imports(folder):
     for path in folder.rglob("*"):
         if path.suffix in {".h", ".cpp", ".cu", ".cuh"}:
-            for header in re.findall(r'^\s*#\s*include ["<](.*)[">]', path.read_text(), re.MULTILINE):
+            for header in re.findall(r'^\s*#\s*include ["<](.*/.*)[">]', path.read_text(), re.MULTILINE):
                 yield path.relative_to(ROOT), header.split("/")[0]
 
 

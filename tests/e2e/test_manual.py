@@ -7,7 +7,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BINARY, ENDLESS, ROOT, TIMEOUT, TINY, flags, wait_for
+from harness import BINARY, ROOT, TIMEOUT, TINY, flags, wait_for
 
 PAGES = {path.name: path for path in [*ROOT.glob("README*.md"), *(ROOT / "docs").glob("*.md")]}
 # These never end, need a GPU or another host, or are what runs this test; other tests and stages cover them.
@@ -44,11 +44,15 @@ def write_files(folder):
 
 
 def cancelled_job(spikefit):
-    """One with a checkpoint, that has a few thousand tiny steps left."""
-    job_id = spikefit.json("train", "--detach", *flags(ENDLESS | {"steps": 5000}))["job_id"]
-    wait_for(lambda: spikefit.json("jobs", "show", job_id)["step"] > 0)
-    spikefit.json("jobs", "cancel", job_id)
-    return job_id
+    """One with a checkpoint and some steps left. A quick machine may finish the first that is tried."""
+    for steps in (2000, 20000, 200000):
+        job_id = spikefit.json("train", "--detach", *flags(TINY | {"steps": steps}))["job_id"]
+        wait_for(lambda job_id=job_id: spikefit.json("jobs", "show", job_id)["step"] > 0)
+        spikefit.run("jobs", "cancel", job_id)
+        spikefit.wait_for_workers()
+        if spikefit.json("jobs", "show", job_id)["state"] == "cancelled":
+            return job_id
+    pytest.fail("no job could be cancelled")
 
 
 @pytest.mark.parametrize("page", [page for page in sorted(PAGES) if commands(page)])
@@ -57,6 +61,7 @@ def test_commands(spikefit, tmp_path, page):
     script = re.sub(r'(--steps |"steps": )\d+', r"\g<1>3", commands(page).replace("scripts/run", "spikefit"))
     if "JOB_ID" in script:
         script = script.replace("JOB_ID", cancelled_job(spikefit))
+        script = re.sub(r'"(\S*/checkpoints/)step-\d+"', r'"$(ls -d "\1"step-* | tail -n 1)"', script)
     if "DATASET_ID" in script:
         script = script.replace("DATASET_ID", spikefit.json("datasets", "add", tmp_path / "novel.txt")["dataset_id"])
     hub = {name: value for name, value in os.environ.items() if name.startswith("HF_")} | {"HF_HUB_OFFLINE": "0"}

@@ -108,7 +108,9 @@ test("compares runs, and trains further, downloads and deletes a model", async (
   await expect(page.locator("thead code")).toHaveText(["learning_rate"]);
 
   await page.getByRole("link", { name: "Models" }).click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Models");
   await page.getByRole("link", { name: "slow" }).click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("slow");
   expect(await saved(page, "Download")).toContain("model.safetensors");
   await confirm(page, "Delete");
   await expect(page.getByRole("rowheader")).toHaveText([/quick/]);
