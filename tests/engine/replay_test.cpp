@@ -49,6 +49,7 @@ class Replay {
     std::byte* arena = store.data() + (-reinterpret_cast<uintptr_t>(store.data()) & 63);
     const std::span<const std::byte> fast(arena, plain_.memory.bytes.size());
     std::vector<cpu::Products> products;
+    products.reserve(spec_.threads);
     for (int thread = 0; thread < spec_.threads; ++thread) {
       products.emplace_back(
           std::span(arena + plan_.workspace.offset + thread * cpu::kWorkspacePerThread, cpu::kLibraryBytes));
