@@ -61,7 +61,10 @@ void Plan::record_batches() {
   evaluation_loss = planner_.take(Use::working, 1, 1);
 
   const int64_t micro_batch = std::min(batch, request.micro_batch_size.value_or(batch));
-  const int64_t room = std::min(micro_batch * seq_len, std::max(seq_len, layout_->slice_tokens(request.d_model)));
+  // A sparse model's slices are longer, since each expands every matrix again.
+  const int64_t stretch = request.architecture == Architecture::sparse_event_memory ? 3 : 1;
+  const int64_t room =
+      std::min(micro_batch * seq_len, std::max(seq_len, stretch * layout_->slice_tokens(request.d_model)));
   const int64_t windows = divide_up(batch, divide_up(batch, room / seq_len));  // As even as slices can be.
   const auto slice = [&](int64_t first, int64_t count, bool learns) {
     return Pass::Setup{{tokens.slice(first, count)}, count * seq_len, learns, spike_counts};
