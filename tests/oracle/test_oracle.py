@@ -24,7 +24,7 @@ ISAS = [
         ("SSE41", set(), "SSE2"),
         ("AVX2", {"avx2"}, "AVX2"),
         ("AVX512_CORE", {"avx512bw"}, "AVX3"),
-        ("ALL", {"avx512_bf16", "avx512_vbmi2"}, "AVX3_ZEN4"),
+        ("ALL", {"avx512_bf16", "avx512_vbmi2"}, "AVX3_ZEN4" if "AuthenticAMD" in FLAGS else "AVX3"),
     ]
     if needs <= FLAGS
 ][0 if DEVICE == "cpu" else -1 :]
@@ -105,7 +105,8 @@ def cosine(a, b):
 @pytest.mark.parametrize("architecture", [{}, SPARSE], ids=["dense", "sparse"])
 def test_loss_and_gradients(tmp_path, architecture, neuron_type, precision, isa, target):
     probe = Probe(tmp_path, ODD | architecture | {"neuron_type": neuron_type}, isa, precision=precision)
-    assert probe.figures["target"] == target
+    # On other makers' processors, Highway decides whether its Zen 4 target applies.
+    assert probe.figures["target"] in {target, "AVX3_ZEN4" if isa == "ALL" else target}
     probe.check(precision)
 
 
