@@ -21,6 +21,7 @@ inline constexpr float kSecondBeta = 0.99F;
 inline constexpr float kAdamEpsilon = 1e-8F;
 // An i8 margin counts in these parts of the threshold.
 inline constexpr float kMarginSteps = 32;
+inline constexpr float kLargestByte = 127;
 // A key whose score is this far below its query's best has a weight under 1e-9, and may be left out. A query's best
 // is at least 0, its score with itself, so every key from negligible_lag() on is such a key.
 inline constexpr float kNegligibleScore = 21;

@@ -11,7 +11,7 @@
 extern "C" {
 
 // Raise this with any change to this file, backend/ops.h, StepControl or backend/layout/cuda.h.
-inline constexpr uint32_t kSpikefitCudaVersion = 1;
+inline constexpr uint32_t kSpikefitCudaVersion = 2;
 
 struct SpikefitCudaError {
   int32_t kind;  // An ErrorKind.

@@ -24,9 +24,10 @@ struct Neurons {
 
 // A matrix that reads spikes. Every back end stores it (inputs, outputs), so that a spike selects a row.
 struct Matrix {
-  Tensor operand;  // Operand.
+  Tensor operand;  // What dense products read; absent where none does.
   Tensor packed;   // What Pack made; absent where the Layout asks for none.
   Tensor bias;     // (1, outputs)
+  Tensor scales;   // What Quantize made, where `operand` is i8.
 };
 
 // The tokens of a slice: i32 (windows, seq_len + 1). Each repeat of a segment reads the rows after the last one's.
@@ -180,11 +181,13 @@ struct WeightGradient {
 };
 
 // input_gradient = output_gradient · weightsᵀ; then, where `neurons` has margins, back through them to their current.
+// With i8 weights, each row of `output_gradient` is first rounded as Quantize would round it.
 struct InputGradient {
   Tensor output_gradient;  // Operand.
-  Tensor weights;          // Operand (inputs, outputs).
+  Tensor weights;          // Operand or i8 (inputs, outputs).
   Neurons neurons;
   Tensor input_gradient;  // Operand.
+  Tensor weight_scales;   // For i8.
 };
 
 // In place, from the gradient of the spikes to that of the current.
@@ -222,6 +225,12 @@ struct EmbedBackward {
   Tensor mix_gradient;
 };
 
+// total += the sum of the rows of `parts`, which are then zeros. Recorded only for lanes.
+struct Merge {
+  Tensor parts;
+  Tensor total;  // (1, count)
+};
+
 // In the segment's last repeat, hands these floats to the run's ReadyCallback, if it has one.
 struct Ready {
   Tensor gradient;
@@ -250,6 +259,13 @@ struct Gather {
 struct Narrow {
   Tensor from;
   Tensor to;  // Half.
+};
+
+// A row's scale is its largest magnitude over kLargestByte, and `values` are the nearest multiples of that.
+struct Quantize {
+  Tensor from;
+  Tensor values;  // i8
+  Tensor scales;  // (rows, 1)
 };
 
 // Rearranges a matrix for Linear and LinearFire. Recorded only where the Layout asks for it.
@@ -281,15 +297,19 @@ struct AdamW {
 
 namespace spikefit {
 
-using Op =
-    std::variant<op::Embed, op::Encode, op::Linear, op::LinearFire, op::Fire, op::Append, op::Attention, op::Trace,
-                 op::Readout, op::Logits, op::Loss, op::CountSpikes, op::ReadoutBackward, op::WeightGradient,
-                 op::InputGradient, op::FireBackward, op::AttentionBackward, op::EncodeBackward, op::EmbedBackward,
-                 op::Ready, op::Clear, op::Expand, op::Gather, op::Narrow, op::Pack, op::GradientNorm, op::AdamW>;
+using Op = std::variant<op::Embed, op::Encode, op::Linear, op::LinearFire, op::Fire, op::Append, op::Attention,
+                        op::Trace, op::Readout, op::Logits, op::Loss, op::CountSpikes, op::ReadoutBackward,
+                        op::WeightGradient, op::InputGradient, op::FireBackward, op::AttentionBackward,
+                        op::EncodeBackward, op::EmbedBackward, op::Merge, op::Ready, op::Clear, op::Expand, op::Gather,
+                        op::Narrow, op::Quantize, op::Pack, op::GradientNorm, op::AdamW>;
 
 struct Instruction {
+  static constexpr int32_t kNoLane = -1;
+
   Op op;
   Tensor scratch;  // Layout::scratch_bytes(op), holding anything.
+  // On the CPU: the thread that runs it alone. Between two instructions without one, lanes may run in any order.
+  int32_t lane = kNoLane;
 };
 
 }  // namespace spikefit

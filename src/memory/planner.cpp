@@ -1,5 +1,7 @@
 #include "memory/planner.h"
 
+#include "base/error.h"
+
 namespace spikefit {
 
 std::string_view to_string(Use use) {
@@ -13,6 +15,7 @@ void Planner::add(Use use, Bytes bytes) {
   level_.total += bytes;
   level_.by_use[static_cast<size_t>(use)] += bytes;
   if (level_.total > peak_.total) peak_ = level_;
+  if (limit_ >= 0 && level_.total > limit_) fail(ErrorKind::internal, "A lane takes more memory than was set aside.");
 }
 
 Tensor Planner::take(Use use, int64_t rows, int64_t columns, DType type) {
@@ -25,6 +28,19 @@ Tensor Planner::borrow(Use use, int64_t bytes) {
   const Tensor tensor = take_bytes(use, bytes);
   add(use, -round_up(bytes, kAlignment));
   return tensor;
+}
+
+Planner Planner::set_aside(const Level& level) {
+  Planner part = *this;
+  for (size_t use = 0; use < kUses; ++use) add(static_cast<Use>(use), level.by_use[use]);
+  part.limit_ = level_.total;
+  return part;
+}
+
+void Planner::raise_peak(Use use, Bytes bytes) {
+  if (bytes <= peak_.total) return;
+  peak_.by_use[static_cast<size_t>(use)] += bytes - peak_.total;
+  peak_.total = bytes;
 }
 
 }  // namespace spikefit

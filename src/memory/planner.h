@@ -44,6 +44,10 @@ class Planner {
   Tensor take_bytes(Use use, int64_t bytes) { return take(use, bytes > 0 ? 1 : 0, bytes, DType::i8); }
   // A buffer that is released at once: for one operation.
   Tensor borrow(Use use, int64_t bytes);
+  // Takes room for buffers that reach this level, and returns the planner that gives it out, and no more.
+  Planner set_aside(const Level& level);
+  // Makes the peak at least `bytes`.
+  void raise_peak(Use use, Bytes bytes);
 
   const Level& peak() const { return peak_; }
 
@@ -52,6 +56,7 @@ class Planner {
 
   Level level_;
   Level peak_;
+  Bytes limit_ = -1;  // None.
 };
 
 }  // namespace spikefit

@@ -14,16 +14,33 @@ Tensor span_of(const Tensor& first, const Tensor& last) {
   return first.view(0, 1, (last.offset + round_up(last.bytes(), Planner::kAlignment) - first.offset) / 4);
 }
 
+namespace {
+
+void take_quantized(const Layer& layer, op::Matrix& matrix, Planner& planner, Use use) {
+  matrix.operand = planner.take(use, layer.inputs, layer.outputs, DType::i8);
+  matrix.scales = planner.take(use, layer.inputs, 1);
+}
+
+}  // namespace
+
 op::Matrix take_expanded(const Layer& layer, Direction direction, const Layout& layout, Planner& planner, Use use) {
   op::Matrix matrix{.bias = layer.matrix.bias};
   const int64_t packed = direction == Direction::forward ? layout.packed_bytes(layer.inputs, layer.outputs) : 0;
   if (packed > 0) {
     matrix.packed = planner.take_bytes(use, packed);
+  } else if (layout.formats().quantizes) {
+    take_quantized(layer, matrix, planner, use);
   } else {
     matrix.operand = planner.take(use, layer.inputs, layer.outputs, layout.formats().operand);
   }
   return matrix;
 }
+
+Tensor Parameters::block_weights(int64_t number) const {
+  return span_of(block(number).front().weights, block(number).back().weights);
+}
+
+Tensor Parameters::block_biases() const { return span_of(layers.front().matrix.bias, layers.back().matrix.bias); }
 
 Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner) {
   const Request& request = spec.request;
@@ -62,13 +79,15 @@ Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner)
   }
 
   // The matrices that dense products read as they are stored have one 16-bit copy.
-  const Tensor multiplied = span_of(sparse ? head : layers.front().weights, head);
+  const bool quantizes = training && layout.formats().quantizes;
+  const bool as_stored = !sparse && (layout.packed_bytes(d, d) == 0 || (training && !quantizes));
+  const Tensor multiplied = span_of(as_stored ? layers.front().weights : head, head);
   const DType operand = layout.formats().operand;
   const Tensor narrow = operand == DType::f32 ? Tensor{} : planner.take(Use::copies, 1, multiplied.columns, operand);
   const auto operand_of = [&](const Tensor& weights) {
     return narrow ? narrow.view((weights.offset - multiplied.offset) / 4, weights.rows, weights.columns) : weights;
   };
-  groups = {{{span_of(embedding, sparse ? layers.back().weights : embedding), {}, true},
+  groups = {{{span_of(embedding, as_stored ? embedding : layers.back().weights), {}, true},
              {multiplied, narrow, true},
              {span_of(head_bias, readout_mix), {}, false}}};
   head_operand = operand_of(head);
@@ -78,7 +97,8 @@ Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner)
       layer.index = planner.take(Use::weights, layer.weights.rows, layer.weights.columns, DType::i32);
       if (!training) layer.matrix = take_expanded(layer, Direction::forward, layout, planner, Use::copies);
     } else {
-      layer.matrix.operand = operand_of(layer.weights);
+      if (as_stored) layer.matrix.operand = operand_of(layer.weights);
+      if (quantizes) take_quantized(layer, layer.matrix, planner, Use::copies);
       layer.matrix.packed = planner.take_bytes(Use::copies, layout.packed_bytes(layer.inputs, layer.outputs));
     }
   }

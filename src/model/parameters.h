@@ -49,6 +49,9 @@ struct Parameters {
   std::span<const Layer> block(int64_t number) const {
     return std::span(layers).subspan(number * layers_per_block, layers_per_block);
   }
+  // The floats of one block's matrices, and those of all blocks' biases.
+  Tensor block_weights(int64_t number) const;
+  Tensor block_biases() const;
 
   int64_t count = 0;
   size_t layers_per_block = 0;

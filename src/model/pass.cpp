@@ -8,28 +8,20 @@ constexpr float kReadGain = 2;
 
 }  // namespace
 
-Pass::Pass(Recorder& recorder, const Spec& spec, const Parameters& parameters, const Setup& setup)
+Pass::Pass(Recorder& recorder, const Request& request, const Setup& setup)
     : recorder_(recorder),
-      request_(spec.request),
-      parameters_(parameters),
+      request_(request),
       setup_(setup),
       formats_(recorder.layout.formats()),
-      rows_(setup.tokens * request_.time_steps),
-      heads_{request_.n_heads, request_.seq_len, request_.time_steps},
-      x_(planner().take(Use::working, rows_, request_.d_model)) {
-  spike_layers_.reserve(request_.num_blocks * kMaxSpikeLayersPerBlock);
-  recorder_.emit(op::Embed{setup_.windows, parameters_.embedding, x_, request_.time_steps});
+      rows_(setup.x.rows),
+      heads_{request.n_heads, request.seq_len, request.time_steps} {
+  spike_layers_.reserve(request.num_blocks * kMaxSpikeLayersPerBlock);
 }
 
 op::Neurons Pass::take_neurons(int64_t channels, float gain) {
   const Tensor spikes = planner().take(setup_.learns ? Use::saved : Use::working, rows_, channels, DType::bit);
   const Tensor margins = setup_.learns ? planner().take(Use::saved, rows_, channels, formats_.margin) : Tensor{};
   return {request_.neuron_type, request_.time_steps, gain, spikes, margins};
-}
-
-op::Norm Pass::take_norm(int64_t rows, DType type) {
-  if (!setup_.learns) return {};
-  return {planner().take(Use::saved, rows, request_.d_model, type), planner().take(Use::saved, rows, 1)};
 }
 
 void Pass::list(std::string_view name, const op::Neurons& neurons) {
@@ -52,8 +44,9 @@ op::Matrix Pass::matrix(const Layer& layer, Direction direction) {
 }
 
 Encoded Pass::encode(std::string_view name, const Tensor& carry) {
-  const Encoded encoded{take_neurons(request_.d_model, kEncodeGain), take_norm(rows_, formats_.normalized)};
-  recorder_.emit(op::Encode{x_, encoded.neurons, setup_.windows.seq_len(), encoded.norm, carry});
+  Encoded encoded{take_neurons(request_.d_model, kEncodeGain)};
+  if (setup_.learns) encoded.norm = recorder_.take_norm(rows_, request_.d_model, formats_.normalized);
+  recorder_.emit(op::Encode{setup_.x, encoded.neurons, setup_.seq_len, encoded.norm, carry});
   list(name, encoded.neurons);
   return encoded;
 }
@@ -84,7 +77,7 @@ op::Neurons Pass::trace_fire(std::string_view name, const Layer& layer, const op
   const Planner::Scope scope(planner());
   const Tensor current = planner().take(Use::working, rows_, layer.outputs);
   recorder_.emit(op::Linear{input.spikes, matrix(layer, Direction::forward), current, false});
-  recorder_.emit(op::Trace{current, setup_.windows.seq_len(), request_.time_steps, false, carry});
+  recorder_.emit(op::Trace{current, setup_.seq_len, request_.time_steps, false, carry});
   recorder_.emit(op::Fire{current, neurons});
   list(name, neurons);
   return neurons;
@@ -92,36 +85,19 @@ op::Neurons Pass::trace_fire(std::string_view name, const Layer& layer, const op
 
 void Pass::add_to_stream(const Layer& layer, const op::Neurons& input) {
   const Planner::Scope scope(planner());
-  recorder_.emit(op::Linear{input.spikes, matrix(layer, Direction::forward), x_, true});
+  recorder_.emit(op::Linear{input.spikes, matrix(layer, Direction::forward), setup_.x, true});
 }
 
-Tensor Pass::read_out() {
-  const Tensor hidden = planner().take(Use::working, setup_.tokens, request_.d_model, formats_.operand);
-  readout_norm_ = take_norm(setup_.tokens, DType::f32);
-  recorder_.emit(op::Readout{setup_.windows, parameters_.embedding, x_, parameters_.readout_mix,
-                             parameters_.readout_gain, hidden, readout_norm_});
-  return hidden;
-}
-
-void Pass::add_loss(const Tensor& hidden, float scale, const Tensor& loss) {
-  op::Loss head{setup_.windows, hidden, parameters_.head_operand, parameters_.head_bias, scale, loss};
-  if (!setup_.learns) return recorder_.emit(head);
-
-  head.hidden_gradient = readout_gradient_ = planner().take(Use::working, hidden.rows, hidden.columns);
-  head.weight_gradient = parameters_.gradient(parameters_.head);
-  head.bias_gradient = parameters_.gradient(parameters_.head_bias);
-  recorder_.emit(head);
-  // Nothing reads the stream again, so its gradient takes its place.
-  stream_ = {x_,
-             formats_.operand == DType::f32 ? x_ : planner().take(Use::working, rows_, x_.columns, formats_.operand)};
-  recorder_.emit(op::ReadoutBackward{readout_gradient_, readout_norm_, parameters_.readout_gain,
-                                     parameters_.gradient(parameters_.readout_gain), stream_});
+void Pass::turn_back(const op::Stream& stream, const GradientPlaces& places) {
+  stream_ = stream;
+  places_ = places;
 }
 
 Tensor Pass::matrix_backward(const Layer& layer, const Tensor& input, const op::Neurons& neurons,
                              const Tensor& gradient) {
-  const Tensor weight_gradient = parameters_.gradient(layer.weights);
-  const Tensor bias_gradient = parameters_.gradient(layer.matrix.bias);
+  Tensor weight_gradient = layer.weights, bias_gradient = layer.matrix.bias;
+  weight_gradient.offset += places_.weights;
+  bias_gradient.offset += places_.biases;
   if (layer.index) {
     const Planner::Scope scope(planner());
     const Tensor dense = planner().take(Use::working, layer.inputs, layer.outputs);
@@ -133,7 +109,8 @@ Tensor Pass::matrix_backward(const Layer& layer, const Tensor& input, const op::
   }
   const Tensor input_gradient = planner().take(Use::working, rows_, layer.inputs, formats_.operand);
   const Planner::Scope scope(planner());
-  recorder_.emit(op::InputGradient{gradient, matrix(layer, Direction::backward).operand, neurons, input_gradient});
+  const op::Matrix weights = matrix(layer, Direction::backward);
+  recorder_.emit(op::InputGradient{gradient, weights.operand, neurons, input_gradient, weights.scales});
   return input_gradient;
 }
 
@@ -159,12 +136,6 @@ Tensor Pass::trace_backward(const Tensor& gradient) {
 
 void Pass::encode_backward(const Encoded& encoded, const Tensor& gradient) {
   recorder_.emit(op::EncodeBackward{gradient, encoded.neurons, request_.seq_len, encoded.norm, stream_});
-}
-
-void Pass::embed_backward() {
-  recorder_.emit(op::EmbedBackward{setup_.windows, parameters_.embedding, parameters_.readout_mix, x_,
-                                   readout_gradient_, parameters_.gradient(parameters_.embedding),
-                                   parameters_.gradient(parameters_.readout_mix)});
 }
 
 }  // namespace spikefit

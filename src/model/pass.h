@@ -29,20 +29,24 @@ struct Attended {
   Tensor saved;
 };
 
-// The layers of one slice's way through the model: each call records its operations and takes its buffers. What a
+// The layers of the blocks, for some windows: each call records its operations and takes its buffers. What a
 // forward call returns stays live until the caller's scope ends.
 class Pass {
  public:
   struct Setup {
-    op::Windows windows;
-    int64_t tokens = 0;
+    Tensor x;  // The residual stream.
+    int64_t seq_len = 1;
     bool learns = false;  // A backward pass follows.
     Tensor spike_counts;  // i64, a row for each SpikeLayer; may be absent.
     Tensor position;      // Generation only.
   };
 
-  // Embeds the tokens, as the residual stream.
-  Pass(Recorder& recorder, const Spec& spec, const Parameters& parameters, const Setup& setup);
+  // How many bytes after a matrix, or after a bias, its gradient lies.
+  struct GradientPlaces {
+    int64_t weights = 0, biases = 0;
+  };
+
+  Pass(Recorder& recorder, const Request& request, const Setup& setup);
 
   Planner& planner() const { return recorder_.planner; }
   std::vector<SpikeLayer>& spike_layers() { return spike_layers_; }
@@ -53,11 +57,9 @@ class Pass {
   Attended attend(std::string_view name, const op::Neurons& qkv, const Tensor& cache);
   op::Neurons trace_fire(std::string_view name, const Layer& layer, const op::Neurons& input, const Tensor& carry);
   void add_to_stream(const Layer& layer, const op::Neurons& input);
-  // Returns what the head reads.
-  Tensor read_out();
-  // loss += scale * the summed loss. Where the pass learns, the stream then holds its own gradient.
-  void add_loss(const Tensor& hidden, float scale, const Tensor& loss);
 
+  // Call it before a block's backward pass.
+  void turn_back(const op::Stream& stream, const GradientPlaces& places);
   // Each of these takes the gradient of a layer's output, and returns that of its input.
   const Tensor& stream_gradient() const { return stream_.operand; }
   // To the input's spikes, or on through its neurons to their current.
@@ -68,26 +70,21 @@ class Pass {
   Tensor trace_backward(const Tensor& gradient);
   // Adds to the stream's gradient.
   void encode_backward(const Encoded& encoded, const Tensor& gradient);
-  void embed_backward();
 
  private:
   op::Neurons take_neurons(int64_t channels, float gain);
-  op::Norm take_norm(int64_t rows, DType type);
   void list(std::string_view name, const op::Neurons& neurons);
   op::Matrix matrix(const Layer& layer, Direction direction);
   Tensor matrix_backward(const Layer& layer, const Tensor& input, const op::Neurons& neurons, const Tensor& gradient);
 
   Recorder& recorder_;
   const Request& request_;
-  const Parameters& parameters_;
   Setup setup_;
   Formats formats_;
   int64_t rows_;
   op::Heads heads_;
-  Tensor x_;
-  op::Norm readout_norm_;
-  Tensor readout_gradient_;
   op::Stream stream_;
+  GradientPlaces places_;
   int64_t block_ = 0;
   std::vector<SpikeLayer> spike_layers_;
 };

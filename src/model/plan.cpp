@@ -1,24 +1,39 @@
 #include "model/plan.h"
 
 #include "backend/constants.h"
+#include "model/ends.h"
+#include "model/slices.h"
 
 namespace spikefit {
 namespace {
 
 double to_mb(Bytes bytes) { return static_cast<double>(bytes) / (1 << 20); }
 
-std::unique_ptr<Layout> layout_of(const Spec& spec) {
+std::unique_ptr<Layout> layout_of(const Spec& spec, int threads) {
   const Precision precision = spec.request.precision;
-  return spec.request.device == Device::cuda ? cuda_layout(precision) : cpu_layout(precision, spec.threads);
+  return spec.request.device == Device::cuda ? cuda_layout(precision) : cpu_layout(precision, threads);
 }
 
 }  // namespace
 
-Plan::Plan(const Spec& spec, Keep keep)
-    : spec_(spec), keep_(keep), layout_(layout_of(spec)), parameters(spec, *layout_, planner_) {
+// A size may grow past where lanes are used, or up to there. So that it never plans less, both ways would fit.
+Plan::Plan(const Spec& spec, Keep keep) : Plan(spec, keep, lanes_of(spec)) {
+  if (lanes_.count > 1) {
+    planner_.raise_peak(Use::working, Plan(spec, Keep::sizes, 1).bytes());
+  } else if (const auto laned = largest_in_lanes(spec)) {
+    planner_.raise_peak(Use::working, Plan(laned->spec, Keep::sizes, laned->lanes).bytes());
+  }
+}
+
+Plan::Plan(const Spec& spec, Keep keep, int64_t lanes)
+    : spec_(spec),
+      keep_(keep),
+      layout_(layout_of(spec, spec.threads)),
+      lane_layout_(layout_of(spec, lanes > 1 ? 1 : spec.threads)),
+      parameters(spec, *layout_, planner_) {
   workspace = planner_.take_bytes(Use::workspace, layout_->workspace_bytes());
   control = planner_.take_bytes(Use::working, sizeof(StepControl));
-  spec.purpose == Purpose::generation ? record_generation() : record_batches();
+  spec.purpose == Purpose::generation ? record_generation() : record_batches(lanes);
   record_weights();
 }
 
@@ -30,7 +45,7 @@ void Plan::record_weights() {
   const auto copy_layers = [&](Recorder& recorder) {
     for (const Layer& layer : parameters.layers) {
       if (layer.index && (layer.matrix.operand || layer.matrix.packed)) recorder.expand(layer, layer.matrix);
-      if (!layer.index && layer.matrix.packed) recorder.emit(op::Pack{layer.weights, layer.matrix.packed});
+      if (!layer.index) recorder.convert(layer.weights, layer.matrix);
     }
   };
   Recorder refresh = record(Task::refresh);
@@ -52,75 +67,61 @@ void Plan::record_weights() {
   copy_layers(update);
 }
 
-void Plan::record_batches() {
-  const Request& request = spec_.request;
+void Plan::record_batches(int64_t lanes) {
   const bool training = spec_.purpose == Purpose::training;
-  const int64_t seq_len = request.seq_len, batch = request.batch_size / spec_.ranks;
-  tokens = planner_.take(Use::tokens, batch, seq_len + 1, DType::i32);
-  spike_counts = planner_.take(Use::working, request.num_blocks * kMaxSpikeLayersPerBlock, 1, DType::i64);
+  const Slices slices(spec_, *lane_layout_, lanes);
+  const int64_t seq_len = spec_.request.seq_len, windows = slices.windows;
+  lanes_ = Stack::plan_lanes(spec_, parameters, planner_, lanes, *lane_layout_, slices.lane_tokens);
+  tokens = planner_.take(Use::tokens, slices.batch, seq_len + 1, DType::i32);
+  spike_counts = planner_.take(Use::working, spec_.request.num_blocks * kMaxSpikeLayersPerBlock, 1, DType::i64);
   evaluation_loss = planner_.take(Use::working, 1, 1);
-
-  const int64_t micro_batch = std::min(batch, request.micro_batch_size.value_or(batch));
-  // A sparse model's slices are longer, since each expands every matrix again.
-  const int64_t stretch = request.architecture == Architecture::sparse_event_memory ? 3 : 1;
-  const int64_t room =
-      std::min(micro_batch * seq_len, std::max(seq_len, stretch * layout_->slice_tokens(request.d_model)));
-  const int64_t windows = divide_up(batch, divide_up(batch, room / seq_len));  // As even as slices can be.
-  const auto slice = [&](int64_t first, int64_t count, bool learns) {
-    return Pass::Setup{{tokens.slice(first, count)}, count * seq_len, learns, spike_counts};
-  };
-
-  // Whole windows can fill less of the room as a size grows, so the plan is sized for all of it.
-  if (windows * seq_len < room) {
-    Pass::Setup full = slice(0, windows, training);
-    full.tokens = room;
-    const Recorder unkept(*layout_, planner_, nullptr);
-    training ? record_gradient(unkept, full, false) : record_evaluation(unkept, full);
-  }
-  if (training) {
-    const int64_t left_over = batch % windows;
-    record_gradient(record(Task::gradient, batch / windows), slice(0, windows, true), left_over == 0);
-    if (left_over > 0) record_gradient(record(Task::gradient), slice(batch - left_over, left_over, true), true);
-  }
   evaluation_windows = windows;
-  record_evaluation(record(Task::evaluate), slice(0, windows, false));
-  if (windows > 1) record_evaluation(record(Task::evaluate_one), slice(0, 1, false));
+  const auto slice = [&](int64_t first, int64_t count) { return Slice{{tokens.slice(first, count)}, count * seq_len}; };
+
+  const Recorder unkept(*layout_, planner_, nullptr);
+  const Slice largest{slice(0, windows).windows, lanes * slices.lane_tokens};
+  training ? record_gradient(unkept, largest, true) : record_evaluation(unkept, largest, lanes_);
+  if (lanes > 1) record_evaluation(unkept, slice(0, 1), {});
+  if (keep_ == Keep::sizes) return;
+
+  if (training) {
+    const int64_t earlier = (slices.batch - 1) / windows;
+    if (earlier > 0) record_gradient(record(Task::gradient, earlier), slice(0, windows), false);
+    record_gradient(record(Task::gradient), slice(earlier * windows, slices.batch - earlier * windows), true);
+  }
+  record_evaluation(record(Task::evaluate), slice(0, windows), lanes_);
+  if (windows > 1) record_evaluation(record(Task::evaluate_one), slice(0, 1), {});
 }
 
-void Plan::record_gradient(Recorder recorder, const Pass::Setup& setup, bool last) {
+void Plan::record_gradient(Recorder recorder, const Slice& slice, bool last) {
+  const Request& request = spec_.request;
   const auto ready = [&](const Tensor& first, const Tensor& end) {
     if (last) recorder.emit(op::Ready{parameters.gradient(span_of(first, end))});
   };
   const Planner::Scope scope(planner_);
-  Pass pass(recorder, spec_, parameters, setup);
-  std::vector<Block> blocks;
-  blocks.reserve(spec_.request.num_blocks);
-  for (int64_t number = 0; number < spec_.request.num_blocks; ++number) {
-    blocks.emplace_back(pass, parameters.block(number), BlockMemory{});
-  }
-  const auto batch_tokens = static_cast<float>(spec_.request.batch_size * spec_.request.seq_len);
-  pass.add_loss(pass.read_out(), 1 / batch_tokens, parameters.gradient(parameters.loss));
+  Ends ends(recorder, request, parameters, slice.windows, slice.tokens, true);
+  Stack stack(recorder, spec_, parameters, lanes_, {ends.x(), request.seq_len, true, spike_counts});
+  const auto batch_tokens = static_cast<float>(request.batch_size * request.seq_len);
+  const op::Stream stream = ends.add_loss(ends.read_out(), 1 / batch_tokens, parameters.gradient(parameters.loss));
   ready(parameters.head, parameters.head);
-  for (int64_t number = spec_.request.num_blocks - 1; number >= 0; --number) {
-    blocks[number].backward(pass);
-    ready(parameters.block(number).front().weights, parameters.block(number).back().weights);
+  for (int64_t number = request.num_blocks - 1; number >= 0; --number) {
+    stack.backward(number, stream);
+    if (last) stack.merge_weights(number);
+    ready(parameters.block_weights(number), parameters.block_weights(number));
   }
-  pass.embed_backward();
+  if (last) stack.merge_biases();
+  ends.embed_backward();
   ready(parameters.embedding, parameters.embedding);
   ready(parameters.head_bias, parameters.loss);
 }
 
-void Plan::record_evaluation(Recorder recorder, const Pass::Setup& setup) {
+void Plan::record_evaluation(Recorder recorder, const Slice& slice, const Lanes& lanes) {
   const Planner::Scope scope(planner_);
   recorder.emit(op::Clear{evaluation_loss});
-  Pass pass(recorder, spec_, parameters, setup);
-  for (int64_t number = 0; number < spec_.request.num_blocks; ++number) {
-    const Planner::Scope block_scope(planner_);
-    pass.enter_block(number);
-    const Block block(pass, parameters.block(number), {});
-  }
-  pass.add_loss(pass.read_out(), 1, evaluation_loss);
-  spike_layers = std::move(pass.spike_layers());
+  Ends ends(recorder, spec_.request, parameters, slice.windows, slice.tokens, false);
+  Stack stack(recorder, spec_, parameters, lanes, {ends.x(), spec_.request.seq_len, false, spike_counts});
+  ends.add_loss(ends.read_out(), 1, evaluation_loss);
+  if (recorder.keeps()) spike_layers = std::move(stack.spike_layers());
 }
 
 // Nothing is released here: the raster reads every layer's spikes afterwards.
@@ -136,13 +137,13 @@ void Plan::record_generation() {
     }
   }
   Recorder feed = record(Task::feed);
-  Pass pass(feed, spec_, parameters,
-            {.windows = {tokens.view(0, 1, 2)}, .tokens = 1, .position = tokens.view(2, 1, 1)});
+  Ends ends(feed, spec_.request, parameters, {tokens.view(0, 1, 2)}, 1, false);
+  Pass pass(feed, spec_.request, {.x = ends.x(), .position = tokens.view(2, 1, 1)});
   for (int64_t number = 0; number < spec_.request.num_blocks; ++number) {
     pass.enter_block(number);
     const Block block(pass, parameters.block(number), memories[number]);
   }
-  const Tensor hidden = pass.read_out();
+  const Tensor hidden = ends.read_out();
   record(Task::logits).emit(op::Logits{hidden, parameters.head_operand, parameters.head_bias, logits});
   spike_layers = std::move(pass.spike_layers());
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/blocks.h"
+#include "model/stack.h"
 
 namespace spikefit {
 
@@ -20,7 +20,7 @@ inline constexpr size_t kTasks = static_cast<size_t>(Task::restart) + 1;
 // The record of all that a Spec will run, with every buffer's place in one allocation.
 class Plan {
  public:
-  // A plan that is only measured takes the same way, and drops each operation once it has been sized.
+  // Every plan is first recorded at its largest slice, with each operation dropped once it has been sized.
   enum class Keep { sizes, programs };
 
   Plan(const Spec& spec, Keep keep);
@@ -30,17 +30,27 @@ class Plan {
   Program& program(Task task) { return programs_[static_cast<size_t>(task)]; }
 
  private:
+  // Some windows, and how many tokens their buffers have room for.
+  struct Slice {
+    op::Windows windows;
+    int64_t tokens;
+  };
+
+  Plan(const Spec& spec, Keep keep, int64_t lanes);
+
   Recorder record(Task task, int64_t repeats = 1);
   void record_weights();
-  void record_batches();
-  void record_gradient(Recorder recorder, const Pass::Setup& setup, bool last);
-  void record_evaluation(Recorder recorder, const Pass::Setup& setup);
+  void record_batches(int64_t lanes);
+  void record_gradient(Recorder recorder, const Slice& slice, bool last);
+  void record_evaluation(Recorder recorder, const Slice& slice, const Lanes& lanes);
   void record_generation();
 
   Spec spec_;
   Keep keep_;
   std::unique_ptr<Layout> layout_;
+  std::unique_ptr<Layout> lane_layout_;
   Planner planner_;
+  Lanes lanes_;
   std::array<Program, kTasks> programs_;
 
  public:

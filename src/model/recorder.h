@@ -12,9 +12,22 @@ class Recorder {
   Recorder(const Layout& layout, Planner& planner, Segment* segment)
       : layout(layout), planner(planner), segment_(segment) {}
 
+  bool keeps() const { return segment_ != nullptr; }
+
+  // One that writes to the same segment, for this lane.
+  Recorder in_lane(int64_t lane, const Layout& lane_layout, Planner& lane_planner) const {
+    Recorder recorder(lane_layout, lane_planner, segment_);
+    recorder.lane_ = static_cast<int32_t>(lane);
+    return recorder;
+  }
+
+  op::Norm take_norm(int64_t rows, int64_t columns, DType type) {
+    return {planner.take(Use::saved, rows, columns, type), planner.take(Use::saved, rows, 1)};
+  }
+
   void emit(const Op& op) {
     const Tensor scratch = planner.borrow(Use::scratch, layout.scratch_bytes(op));
-    if (segment_ != nullptr) segment_->instructions.push_back({op, scratch});
+    if (keeps()) segment_->instructions.push_back({op, scratch, lane_});
   }
 
   // Fills what take_expanded() gave.
@@ -23,8 +36,14 @@ class Recorder {
     const bool direct = matrix.operand && matrix.operand.type == DType::f32;
     const Tensor dense = direct ? matrix.operand : planner.take(Use::working, layer.inputs, layer.outputs);
     emit(op::Expand{layer.weights, layer.index, dense});
+    convert(dense, matrix);
+    if (matrix.operand.type == DType::half) emit(op::Narrow{dense, matrix.operand});
+  }
+
+  // Makes the forms of a matrix that AdamW does not.
+  void convert(const Tensor& dense, const op::Matrix& matrix) {
     if (matrix.packed) emit(op::Pack{dense, matrix.packed});
-    if (matrix.operand && !direct) emit(op::Narrow{dense, matrix.operand});
+    if (matrix.scales) emit(op::Quantize{dense, matrix.operand, matrix.scales});
   }
 
   const Layout& layout;
@@ -32,6 +51,7 @@ class Recorder {
 
  private:
   Segment* segment_;
+  int32_t lane_ = Instruction::kNoLane;
 };
 
 }  // namespace spikefit

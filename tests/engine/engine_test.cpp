@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "draw.h"
+#include "model/slices.h"
 #include "support/fails.h"
 
 namespace spikefit {
@@ -30,10 +32,12 @@ size_t number_of(const Engine& engine, std::string_view name) {
 
 std::vector<float> all_of(const Engine& engine, Slot slot) {
   std::vector<float> values;
-  for (size_t number = 0; const TensorInfo& tensor : engine.tensors()) {
+  for (size_t number = 0; number < engine.tensors().size(); ++number) {
+    const TensorInfo& tensor = engine.tensors()[number];
+    if (tensor.is_index) continue;
     const size_t size = tensor.shape[0] * (tensor.shape.size() == 2 ? tensor.shape[1] : 1);
     values.resize(values.size() + size);
-    engine.read(number++, slot, 0, tensor.shape[0], &values[values.size() - size]);
+    engine.read(number, slot, 0, tensor.shape[0], &values[values.size() - size]);
   }
   return values;
 }
@@ -58,17 +62,50 @@ TEST(Engine, LeavesWeightsAndMomentsAloneWhenAStepIsNotFinite) {
 }
 
 TEST(Engine, HandsOverEachFinalGradientOnce) {
-  Engine whole(tiny()), doubled(tiny());
-  whole.initialize();
-  doubled.initialize();
-  whole.compute_gradient(counting);
-  doubled.compute_gradient(counting, [](float* data, int64_t count, void*) {
-    std::for_each_n(data, count, [](float& value) { value *= 2; });
-  });
-  auto expected = all_of(whole, Slot::gradient);
-  for (float& value : expected) value *= 2;
-  EXPECT_EQ(all_of(doubled, Slot::gradient), expected);
-  EXPECT_EQ(doubled.update(1, 0.01).loss, 2 * whole.update(1, 0.01).loss);
+  for (const int threads : {1, 2}) {
+    Spec spec = tiny();
+    spec.threads = threads;
+    ASSERT_EQ(lanes_of(spec), threads);
+    Engine whole(spec), doubled(spec);
+    whole.initialize();
+    doubled.initialize();
+    whole.compute_gradient(counting);
+    doubled.compute_gradient(counting, [](float* data, int64_t count, void*) {
+      std::for_each_n(data, count, [](float& value) { value *= 2; });
+    });
+    auto expected = all_of(whole, Slot::gradient);
+    for (float& value : expected) value *= 2;
+    EXPECT_EQ(all_of(doubled, Slot::gradient), expected);
+    EXPECT_EQ(doubled.update(1, 0.01).loss, 2 * whole.update(1, 0.01).loss);
+  }
+}
+
+// Windows are independent going forward, so the spikes are the same, and only the order of sums differs.
+TEST(Engine, GivesTheSameGradientInAnyNumberOfLanes) {
+  Draw draw(6);
+  int laned = 0;
+  for (int number = 0; number < 40; ++number) {
+    Spec spec = draw.spec({.d_model = 48, .num_blocks = 3, .time_steps = 3, .batch_size = 23, .seq_len = 90}, 60);
+    spec.vocab_size += 50;
+    spec.request.device = Device::cpu;
+    spec.request.precision = Precision::fp32;
+    const auto second_step = [&](int threads) {
+      spec.threads = threads;
+      Engine engine(spec);
+      engine.initialize();
+      engine.compute_gradient(counting);
+      engine.update(1, 0);
+      engine.compute_gradient(counting);
+      return std::pair(all_of(engine, Slot::gradient), engine.evaluate(11, counting));
+    };
+    const auto [expected, expected_loss] = second_step(1);
+    const auto [found, loss] = second_step(2 + draw.pick(4));
+    laned += lanes_of(spec) > 1 ? 1 : 0;
+    EXPECT_NEAR(loss, expected_loss, 1e-5 * expected_loss) << number;
+    const float largest = std::ranges::max(expected);
+    for (size_t at = 0; at < found.size(); ++at) ASSERT_NEAR(found[at], expected[at], 1e-4 * largest) << number;
+  }
+  EXPECT_GE(laned, 10);
 }
 
 TEST(Engine, RefusesAnIndexThatIsOutOfRangeOrOrder) {

@@ -70,6 +70,24 @@ Table softmax(Table scores) {
   return scores;
 }
 
+// Each row as whole multiples of its scale.
+struct Quantized {
+  explicit Quantized(const Table& a) : values(a), scales(zeros(a.rows(), 1)) {
+    for (int64_t at = 0; at < std::ssize(a.values); ++at) {
+      scales(at / a.columns, 0) = std::max(scales(at / a.columns, 0), std::abs(a.values[at]) / kLargestByte);
+    }
+    for (int64_t at = 0; at < std::ssize(a.values); ++at) {
+      if (a.values[at] != 0) values.values[at] = std::nearbyint(a.values[at] / scales(at / a.columns, 0));
+    }
+  }
+
+  Table values, scales;
+};
+
+Table scale_rows(const Table& a, const Table& scales) {
+  return {a.rows(), a.columns, [&](int64_t r, int64_t c) { return a(r, c) * scales(r, 0); }};
+}
+
 struct Plain {
   PlainMemory& memory;
   std::map<int64_t, std::vector<float>>& packed;
@@ -279,7 +297,13 @@ struct Plain {
   }
 
   void operator()(const op::InputGradient& op) const {
-    const Table gradient = get(op.output_gradient) * transposed(get(op.weights));
+    Table given = get(op.output_gradient), weights = get(op.weights);
+    if (op.weights.type == DType::i8) {
+      const Quantized bytes(given);
+      given = scale_rows(bytes.values, bytes.scales);
+      weights = scale_rows(weights, get(op.weight_scales));
+    }
+    const Table gradient = given * transposed(weights);
     set(op.input_gradient, op.neurons.margins ? fire_backward(op.neurons, gradient) : gradient);
   }
 
@@ -326,6 +350,17 @@ struct Plain {
       mix_gradient += from_readout(r, c) * memory.get(op.table, id, c);
     }
     memory.add(op.mix_gradient, 0, 0, mix_gradient);
+  }
+
+  void operator()(const op::Merge& op) const {
+    add(op.total, column_sums(get(op.parts)));
+    (*this)(op::Clear{op.parts});
+  }
+
+  void operator()(const op::Quantize& op) const {
+    const Quantized bytes(get(op.from));
+    set(op.values, bytes.values);
+    set(op.scales, bytes.scales);
   }
 
   void operator()(const op::Ready&) const {}

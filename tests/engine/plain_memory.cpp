@@ -10,9 +10,14 @@
 namespace spikefit {
 namespace {
 
-int64_t identity(const Tensor& tensor) {
-  return ((tensor.offset * 1000003 + tensor.rows) * 10007 + tensor.columns) * 8 + static_cast<int>(tensor.type);
+// Whether `part` is some of the rows of `whole`.
+bool holds(const Tensor& whole, const Tensor& part) {
+  const int64_t into = part.offset - whole.offset;
+  return whole && whole.type == part.type && whole.columns == part.columns && into >= 0 &&
+         into % whole.row_bytes() == 0 && into + part.bytes() <= whole.bytes();
 }
+
+bool same(const Tensor& a, const Tensor& b) { return holds(a, b) && a.rows == b.rows; }
 
 int64_t address(const Tensor& tensor, int64_t row, int64_t column) {
   if (row < 0 || row >= tensor.rows || column < 0 || column >= tensor.columns)
@@ -54,11 +59,12 @@ float decode(std::span<const std::byte> bytes, const Tensor& tensor, int64_t row
 }  // namespace
 
 PlainMemory::PlainMemory(std::vector<std::byte> initial, int64_t transient)
-    : bytes(std::move(initial)), owners_(bytes.size() - transient, -1), transient_(transient) {}
+    : bytes(std::move(initial)), owners_(bytes.size() - transient), transient_(transient) {}
 
 float PlainMemory::get(const Tensor& tensor, int64_t row, int64_t column) const {
   const int64_t at = address(tensor, row, column);
-  if (at >= transient_ && owners_.at(at - transient_) != identity(tensor)) {
+  const Tensor& owner = at < transient_ ? tensor : writers_[owners_.at(at - transient_)];
+  if (!holds(owner, tensor) && !holds(tensor, owner)) {
     throw std::logic_error("a live buffer was overwritten at byte " + std::to_string(at));
   }
   return decode(bytes, tensor, row, column);
@@ -66,9 +72,13 @@ float PlainMemory::get(const Tensor& tensor, int64_t row, int64_t column) const 
 
 void PlainMemory::claim(const Tensor& tensor) {
   if (tensor.offset + tensor.bytes() > std::ssize(bytes)) throw std::out_of_range("a buffer is outside the arena");
-  if (tensor && tensor.offset >= transient_) {
-    std::fill_n(owners_.begin() + (tensor.offset - transient_), tensor.bytes(), identity(tensor));
-  }
+  if (tensor) own(tensor, tensor.offset, tensor.bytes());
+}
+
+void PlainMemory::own(const Tensor& tensor, int64_t at, int64_t count) {
+  if (at < transient_) return;
+  if (!same(writers_.back(), tensor)) writers_.push_back(tensor);
+  std::fill_n(owners_.begin() + (at - transient_), count, writers_.size() - 1);
 }
 
 void PlainMemory::expect_claimed(const Tensor& tensor) const {
@@ -77,7 +87,7 @@ void PlainMemory::expect_claimed(const Tensor& tensor) const {
 
 void PlainMemory::set(const Tensor& tensor, int64_t row, int64_t column, double value) {
   const int64_t at = address(tensor, row, column);
-  if (std::ranges::none_of(written_, [&](const Tensor& known) { return identity(known) == identity(tensor); })) {
+  if (std::ranges::none_of(written_, [&](const Tensor& known) { return same(known, tensor); })) {
     written_.push_back(tensor);
   }
   std::byte& place = bytes.at(at);
@@ -102,7 +112,7 @@ void PlainMemory::set(const Tensor& tensor, int64_t row, int64_t column, double 
       place = (place & ~(std::byte{1} << column % 8)) | (value != 0 ? std::byte{1} << column % 8 : std::byte{});
   }
   const int64_t size = tensor.type == DType::bit ? 1 : tensor.row_bytes() / tensor.columns;
-  if (at >= transient_) std::fill_n(owners_.begin() + (at - transient_), size, identity(tensor));
+  own(tensor, at, size);
 }
 
 std::string PlainMemory::take_differences(std::span<const std::byte> other, std::vector<Tensor> ignored,

@@ -34,7 +34,11 @@ class PlainMemory {
   std::vector<std::byte> bytes;
 
  private:
-  std::vector<int64_t> owners_;
+  // Notes that `tensor` has written these bytes.
+  void own(const Tensor& tensor, int64_t at, int64_t count);
+
+  std::vector<Tensor> writers_ = {{}};
+  std::vector<size_t> owners_;  // Of each transient byte, in `writers_`.
   int64_t transient_;
   std::vector<Tensor> written_;
 };

@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <fstream>
+#include <set>
 
 #include "draw.h"
 #include "memory/arena.h"
 #include "model/engine.h"
+#include "model/slices.h"
 #include "support/fails.h"
 
 namespace spikefit {
@@ -33,7 +35,8 @@ TEST(Footprint, NeverFallsAsASizeGrows) {
   Draw draw(4);
   for (int number = 0; number < 3000; ++number) {
     const Request most = number % 2 == 0 ? kLargest : Request{.d_model = 600, .batch_size = 20, .seq_len = 400};
-    const Spec spec = draw.spec(most, 300000);
+    Spec spec = draw.spec(most, 300000);
+    spec.threads = static_cast<int>(draw.size(1, 20));
     for (int field = 0; field < 7; ++field) {
       Spec larger = spec;
       Request& request = larger.request;
@@ -47,6 +50,24 @@ TEST(Footprint, NeverFallsAsASizeGrows) {
         request.micro_batch_size = std::min(request.batch_size, request.micro_batch_size.value_or(65536) + more);
       if (field == 6) larger.vocab_size += more;
       ASSERT_GE(footprint(larger).planned_mb, footprint(spec).planned_mb) << number << " " << field;
+    }
+  }
+}
+
+TEST(Footprint, NeverFallsWhereLanesBeginOrEnd) {
+  for (const int threads : {2, 3, 16}) {
+    for (const auto field : {&Request::d_model, &Request::seq_len, &Request::batch_size}) {
+      Spec spec{{.n_heads = 1, .batch_size = 48, .device = Device::cpu}, 256, Purpose::training, threads};
+      double before = 0;
+      std::set<int64_t> lanes;
+      for (int64_t size = field == &Request::batch_size ? 1 : 8; size <= 600; ++size) {
+        spec.request.*field = size;
+        lanes.insert(lanes_of(spec));
+        const double planned = footprint(spec).planned_mb;
+        ASSERT_GE(planned, before) << threads << " " << size;
+        before = planned;
+      }
+      EXPECT_TRUE(lanes.contains(1) && lanes.contains(threads));
     }
   }
 }

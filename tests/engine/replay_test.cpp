@@ -9,6 +9,7 @@
 #include "draw.h"
 #include "model/plan.h"
 #include "plain.h"
+#include "support/fails.h"
 
 namespace spikefit {
 namespace {
@@ -60,11 +61,10 @@ class Replay {
     const auto check = [&](const Instruction& instruction, int64_t repeat) {
       std::vector<Tensor> ignored = {instruction.scratch, plan_.workspace};
       for (const Tensor& spoiled : ignored) std::memset(arena + spoiled.offset, 0xff, spoiled.bytes());
-      context.scratch = instruction.scratch;
       context.repeat = repeat;
       for (const bool preparing : {true, false}) {
         context.preparing = preparing;
-        crew.lead(true, [&] { cpu::run_kernel(context, instruction.op); });
+        crew.lead(true, [&] { cpu::run_kernel(context.of(instruction), instruction.op); });
       }
       const Op& op = instruction.op;
       if (const auto* pack = std::get_if<op::Pack>(&op)) ignored.push_back(pack->packed);
@@ -150,6 +150,15 @@ TEST(Plans, NeverOverlapLiveBuffers) {
     EXPECT_NO_THROW(Replay(spec).run([&](const Instruction&, int64_t) { ++operations; }, [] {})) << number;
     EXPECT_GT(operations, 10);
   }
+}
+
+TEST(Plans, ALaneKeepsToItsOwnMemory) {
+  Planner measured, planner;
+  measured.take(Use::saved, 10, 100);
+  Planner first = planner.set_aside(measured.peak()), second = planner.set_aside(measured.peak());
+  const Tensor own = first.take(Use::saved, 10, 100);
+  EXPECT_GE(second.take(Use::saved, 10, 100).offset, own.offset + own.bytes());
+  EXPECT_TRUE(fails(ErrorKind::internal, "more memory than was set aside", [&] { first.take(Use::saved, 1, 1); }));
 }
 
 TEST(Plans, AnOverlapIsNoticed) {

@@ -8,6 +8,36 @@
 namespace spikefit {
 namespace {
 
+// A segment's instructions, with each run of those that have lanes sorted by lane.
+class Schedule {
+ public:
+  Schedule(const Segment& segment, int threads) : repeats(segment.repeats) {
+    for (const Instruction& instruction : segment.instructions) {
+      const bool laned = instruction.lane != Instruction::kNoLane;
+      const size_t lists = laned ? threads : 1;
+      if (stages_.empty() || stages_.back().size() != lists) stages_.emplace_back(lists);
+      stages_.back().at(laned ? instruction.lane : 0).push_back(instruction);
+    }
+  }
+
+  void run(const cpu::Context& context) const {
+    for (const Stage& stage : stages_) {
+      context.split(std::ssize(stage), INT64_MAX, [&](const cpu::Share& share) {
+        for (const Instruction& instruction : stage[share.thread]) {
+          cpu::run_kernel(context.of(instruction), instruction.op);
+        }
+      });
+    }
+  }
+
+  int64_t repeats;
+
+ private:
+  using Stage = std::vector<std::vector<Instruction>>;  // Lists that run side by side.
+
+  std::vector<Stage> stages_;
+};
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes), crew_(setup.threads) {
@@ -37,10 +67,12 @@ class CpuBackend final : public Backend {
   int prepare(Program program) override {
     cpu::Context context = context_;
     context.preparing = true;
+    Prepared prepared;
+    for (const Segment& segment : program) prepared.segments.emplace_back(segment, context.threads());
     crew_.lead(true, [&] {
-      for (const Segment& segment : program) run_segment(context, segment);
+      for (const Schedule& segment : prepared.segments) segment.run(context);
     });
-    programs_.push_back({std::move(program)});
+    programs_.push_back(std::move(prepared));
     return static_cast<int>(programs_.size()) - 1;
   }
 
@@ -48,10 +80,10 @@ class CpuBackend final : public Backend {
     cpu::Context context = context_;
     Prepared& prepared = programs_.at(number);
     prepared.shares_work = crew_.lead(prepared.shares_work, [&] {
-      for (const Segment& segment : prepared.program) {
+      for (const Schedule& segment : prepared.segments) {
         for (context.repeat = 0; context.repeat < segment.repeats; ++context.repeat) {
           context.ready = ready && context.repeat + 1 == segment.repeats ? &ready : nullptr;
-          run_segment(context, segment);
+          segment.run(context);
         }
       }
     });
@@ -61,19 +93,12 @@ class CpuBackend final : public Backend {
 
  private:
   struct Prepared {
-    Program program;
+    std::vector<Schedule> segments;
     bool shares_work = true;  // False once a run has shown that it is too small to.
   };
 
   std::byte* start(const Region& region, int64_t run) const {
     return arena_.data() + region.offset + run * region.pitch;
-  }
-
-  static void run_segment(cpu::Context& context, const Segment& segment) {
-    for (const Instruction& instruction : segment.instructions) {
-      context.scratch = instruction.scratch;
-      cpu::run_kernel(context, instruction.op);
-    }
   }
 
   HostArena arena_;

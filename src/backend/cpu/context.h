@@ -36,6 +36,16 @@ struct Context {
 
   int threads() const { return static_cast<int>(products.size()); }
 
+  // What this instruction runs in. A lane sees one thread, its own.
+  Context of(const Instruction& instruction) const {
+    Context context = *this;
+    context.scratch = instruction.scratch;
+    if (instruction.lane == Instruction::kNoLane) return context;
+    context.products = products.subspan(instruction.lane, 1);
+    context.workspace.offset += instruction.lane * kWorkspacePerThread;
+    return context;
+  }
+
   template <typename T = float>
   T* data(const Tensor& tensor) const {
     return tensor ? reinterpret_cast<T*>(base + tensor.offset) : nullptr;  // NOLINT(performance-no-int-to-ptr)

@@ -50,35 +50,47 @@ void run(const Context& context, const op::Encode& op) {
   });
 }
 
-// Keeps a row of the stream's operand equal to its gradient.
-HWY_INLINE void mirror_row(const Context& context, const op::Stream& stream, int64_t row) {
-  if (stream.operand.type == DType::f32) return;
-  copy_row(context.rows(stream.gradient)[row], context.rows<Half>(stream.operand)[row], stream.gradient.columns);
+template <typename Operand, typename Normalized>
+void encode_backward(const Context& context, const op::EncodeBackward& op, const Share& share) {
+  const int64_t time_steps = op.neurons.time_steps, d = op.spike_gradient.columns, late = d / 2;
+  const Rows<float> gradient{context.own(op, share.thread).gradient, d}, stream = context.rows(op.stream.gradient);
+  const auto from = context.rows<Operand>(op.spike_gradient), operand = context.rows<Operand>(op.stream.operand);
+  const auto values = context.rows<Normalized>(op.norm.values);
+  const float* inverses = context.data(op.norm.inverse_rms);
+  for (int64_t token = share.first; token < share.end; ++token) {
+    const int64_t first = token * time_steps;
+    const Rows<Operand> own = from.from(first), next = from.from(first + time_steps);
+    const bool last = (token + 1) % op.seq_len == 0;
+    const auto shifted = [=](int64_t t, int64_t c, int64_t left) SPIKEFIT_LANES {
+      if (c >= late) return load(own[t] + c, left);
+      const Lane early = last ? splat(0) : load(next[t] + c, left);
+      return c + kLanes <= late ? early : select(hn::FirstN(kFloats, late - c), early, load(own[t] + c, left));
+    };
+    fire_backward(context, op.neurons, {first, time_steps, 0, d}, shifted, gradient);
+    float along[kTileRows];
+    for (int64_t t = 0; t < time_steps; ++t) {
+      fetch(next[t + std::max(time_steps, kRowsAhead)], d);
+      fetch(values[first + t + kRowsAhead], d);
+      along[t] = dot(gradient[t], values[first + t], d) / static_cast<float>(d);
+    }
+    for (int64_t row = first; row < first + time_steps; ++row) {
+      const Lane mean = splat(along[row - first]), inverse = splat(inverses[row]);
+      fetch(stream[row + kRowsAhead], d);
+      for_lanes(d, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
+        const Lane across =
+            norm_backward(load(gradient[row - first] + c, left), load(values[row] + c, left), mean, inverse);
+        const Lane sum = load(stream[row] + c, left) + across;
+        store(sum, stream[row] + c, left);
+        if constexpr (!std::is_same_v<Operand, float>) store(sum, operand[row] + c, left);
+      });
+    }
+  }
 }
 
 void run(const Context& context, const op::EncodeBackward& op) {
-  const int64_t time_steps = op.neurons.time_steps, d = op.spike_gradient.columns, late = d / 2;
-  context.split(op.spike_gradient.rows / time_steps, op.spike_gradient.size(), [&](const Share& share) HWY_ATTR {
-    const Rows<float> gradient{context.own(op, share.thread).gradient, d};
-    for (int64_t token = share.first; token < share.end; ++token) {
-      const int64_t first = token * time_steps;
-      const bool last = (token + 1) % op.seq_len == 0;
-      with_type(op.spike_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
-        const auto from = context.rows<Operand>(op.spike_gradient).from(first);
-        for (int64_t t = 0; t < time_steps; ++t) {
-          last ? void(std::fill_n(gradient[t], late, 0)) : copy_row(from[time_steps + t], gradient[t], late);
-          copy_row(from[t] + late, gradient[t] + late, d - late);
-        }
-      });
-      fire_backward(context, op.neurons, {first, time_steps, 0, d}, gradient, gradient);
-      for (int64_t t = 0; t < time_steps; ++t) {
-        with_type(op.norm.values, [&]<typename T>(T) HWY_ATTR {
-          norm_backward(gradient[t], context.rows<T>(op.norm.values)[first + t],
-                        context.data(op.norm.inverse_rms)[first + t], d);
-        });
-        add_row(gradient[t], context.rows(op.stream.gradient)[first + t], d);
-        mirror_row(context, op.stream, first + t);
-      }
-    }
-  });
+  const auto kernel = op.spike_gradient.type == DType::half ? encode_backward<Half, Half>
+                      : op.norm.values.type == DType::half  ? encode_backward<float, Half>
+                                                            : encode_backward<float, float>;
+  context.split(op.spike_gradient.rows / op.neurons.time_steps, op.spike_gradient.size(),
+                [&](const Share& share) HWY_ATTR { kernel(context, op, share); });
 }

@@ -2,9 +2,10 @@
 
 inline constexpr int64_t kPanelVectors = Panel::kRowBytes / (kLanes * 4);
 
-// Packs up to Panel::kRows rows of up to Panel::columns() columns, or exactly that many where `Whole`.
+// Packs up to Panel::kRows rows of up to Panel::columns() columns, or exactly that many where `Whole`. Meanwhile it
+// fetches the start of the panel at `next`.
 template <bool Whole, typename From>
-void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precision, Panel& panel) {
+void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precision, Panel& panel, const From* next) {
   const auto value = [=](int64_t row, int64_t c) SPIKEFIT_LANES {
     if constexpr (Whole) return load(from[row] + c);
     return c < columns ? load(from[row] + c, columns - c) : splat(0);
@@ -39,13 +40,16 @@ void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precis
     constexpr float kLargest = 32767 - Panel::kRows / 2.0F - 1;
     Lane inverse[kTogether];
     HWY_UNROLL(4) for (int64_t v = 0; v < kTogether; ++v) {
-      const Lane scale = (size[v] + hn::Abs(sum[v])) * splat(0.5F / kLargest) + splat(1e-37F);
+      const Lane scale = (size[v] + hn::Abs(sum[v])) * splat(0.5F / kLargest) + splat(kLeastScale);
       inverse[v] = splat(1) / scale;
       store(scale, panel.scale + first + v * kLanes);
       store(sum[v], panel.sum + first + v * kLanes);
     }
     const hn::Repartition<int16_t, decltype(kFloats)> shorts;
     for (int64_t row = 0; row < rows; ++row) {
+      fetch(first + kTogether * kLanes < Panel::kMaxColumns ? from[row] + first + kTogether * kLanes
+                                                            : next + row * from.stride,
+            kTogether * kLanes);
       HWY_UNROLL(2) for (int64_t v = 0; v < kTogether; v += 2) {
         const Lane shift = splat(kRoundingShift);
         const auto even = hn::BitCast(shorts, hn::MulAdd(value(row, first + v * kLanes), inverse[v], shift));
@@ -67,7 +71,8 @@ void pack_panels(Rows<From> matrix, int64_t rows, int64_t columns, int64_t first
     const int64_t run = number / across, row = run * Panel::kRows, c = number % across * width;
     const auto pack = c + width <= columns ? pack_panel<true, From> : pack_panel<false, From>;
     pack(matrix.from(row, c), std::min(Panel::kRows, rows - row), std::min(width, columns - c), precision,
-         panels[number % across * divide_up(rows, Panel::kRows) + run]);
+         panels[number % across * divide_up(rows, Panel::kRows) + run],
+         c + width < columns ? matrix[row] + c + width : matrix[row + Panel::kRows]);
   }
 }
 

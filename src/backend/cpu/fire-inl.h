@@ -5,6 +5,9 @@ struct Patch {
   int64_t first_row, rows, first_column, columns;
 };
 
+// A patch's rows are too far apart for the processor to foresee, so kernels fetch this many ahead.
+inline constexpr int64_t kRowsAhead = 16;
+
 HWY_INLINE void store_spikes(hn::Mask<decltype(kFloats)> fired, uint8_t* row, int64_t column, int64_t left) {
   uint64_t bits = hn::BitsFromMask(kFloats, fired);
   if (HWY_UNLIKELY(left < kLanes)) bits &= (uint64_t{1} << left) - 1;
@@ -19,17 +22,22 @@ HWY_INLINE void store_spikes(hn::Mask<decltype(kFloats)> fired, uint8_t* row, in
 template <NeuronType Type, typename Margin>
 void fire_as(Rows<float> current, float gain, int64_t time_steps, int64_t rows, int64_t columns, Rows<uint8_t> spikes,
              Rows<Margin> margins) {
+  const int64_t ahead = std::max(time_steps, kRowsAhead) * margins.stride;
   for (int64_t first = 0; first < rows; first += time_steps) {
-    for_lanes(columns, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
-      Neuron<Type> neuron;
+    for_groups(columns, [&]<int64_t Width>(Group<Width>, int64_t c, int64_t left) SPIKEFIT_LANES {
+      Neuron<Type> neurons[Width];
       const float* from = current[first] + c;
       uint8_t* bits = spikes[first];
       int64_t saved = first * margins.stride + c;
       for (int64_t t = 0; t < time_steps; ++t, from += current.stride, bits += spikes.stride, saved += margins.stride) {
-        const Lane margin = neuron.step(splat(gain) * load(from, left));
-        store_spikes(margin >= splat(0), bits, c, left);
-        if (margins.data == nullptr) continue;
-        store(std::is_same_v<Margin, float> ? margin : narrow_margin(margin), margins.data + saved, left);
+        if (margins.data != nullptr) fetch(margins.data + saved + ahead, Width * kLanes);
+        HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
+          const Lane margin = neurons[v].step(splat(gain) * load(from + v * kLanes, left));
+          store_spikes(margin >= splat(0), bits, c + v * kLanes, left);
+          if (margins.data == nullptr) continue;
+          store(std::is_same_v<Margin, float> ? margin : narrow_margin(margin), margins.data + saved + v * kLanes,
+                left);
+        }
       }
     });
   }
@@ -56,24 +64,37 @@ void fire(const Context& context, const op::Neurons& neurons, const Patch& patch
        context.rows<uint8_t>(neurons.spikes).from(patch.first_row, patch.first_column / 8));
 }
 
-// From a patch's spike gradient to its current's. Both start at the patch's corner, and may be the same.
-template <typename From, typename To>
-void fire_backward(const Context& context, const op::Neurons& neurons, Patch patch, Rows<From> from, Rows<To> to) {
-  with_type<int8_t>(neurons.margins, [=, &context]<typename Margin>(Margin) HWY_ATTR {
+// What reads these rows for fire_backward().
+template <typename T>
+auto reader(Rows<T> rows) {
+  return [=](int64_t row, int64_t c, int64_t left) SPIKEFIT_LANES { return load(rows[row] + c, left); };
+}
+
+// From a patch's spike gradient, which is read(row, column, left), to its current's. Both start at the patch's corner,
+// and may be the same.
+template <typename Read, typename To>
+void fire_backward(const Context& context, const op::Neurons& neurons, Patch patch, const Read& read, Rows<To> to) {
+  with_type<int8_t>(neurons.margins, [&]<typename Margin>(Margin) HWY_ATTR {
     const auto margins = context.rows<Margin>(neurons.margins).from(patch.first_row, patch.first_column);
     const Lane leak = splat(leak_of(neurons.type));
     const Lane gain = splat(neurons.gain);
     const int64_t time_steps = neurons.time_steps, rows = patch.rows, columns = patch.columns;
-    const Rows<From> source = from;
+    const int64_t ahead = std::max(time_steps, kRowsAhead);
+    const Read source = read;
     const Rows<To> target = to;
     for (int64_t first = 0; first < rows; first += time_steps) {
-      for_lanes(columns, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
-        Lane later = splat(0);
+      for_groups(columns, [&]<int64_t Width>(Group<Width>, int64_t c, int64_t left) SPIKEFIT_LANES {
+        Lane later[Width];
+        HWY_UNROLL(4) for (Lane& each : later) each = splat(0);
         for (int64_t row = first + time_steps - 1; row >= first; --row) {
-          const Lane stored = load(margins[row] + c, left);
-          const Lane margin = std::is_same_v<Margin, float> ? stored : widen_margin(stored);
-          later = current_gradient(load(source[row] + c, left), margin, later, leak);
-          store(later * gain, target[row] + c, left);
+          fetch(margins[row + ahead] + c, Width * kLanes);
+          fetch(target[row + ahead] + c, Width * kLanes);
+          HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
+            const Lane stored = load(margins[row] + c + v * kLanes, left);
+            const Lane margin = std::is_same_v<Margin, float> ? stored : widen_margin(stored);
+            later[v] = current_gradient(source(row, c + v * kLanes, left), margin, later[v], leak);
+            store(later[v] * gain, target[row] + c + v * kLanes, left);
+          }
         }
       });
     }
@@ -98,7 +119,7 @@ void run(const Context& context, const op::FireBackward& op) {
   split_tokens(context, op.gradient, op.neurons.time_steps, [&](const Patch& patch) HWY_ATTR {
     with_type(op.gradient, [&]<typename Operand>(Operand) HWY_ATTR {
       const auto gradient = context.rows<Operand>(op.gradient).from(patch.first_row);
-      fire_backward(context, op.neurons, patch, gradient, gradient);
+      fire_backward(context, op.neurons, patch, reader(gradient), gradient);
     });
   });
 }

@@ -10,6 +10,8 @@ using Lane = hn::Vec<decltype(kFloats)>;
 inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 // Adding this leaves the nearest whole number in a float's low bits.
 inline constexpr float kRoundingShift = 0x1.8p23F;
+// Added to a scale, so that a row of zeros has an inverse.
+inline constexpr float kLeastScale = 1e-37F;
 
 HWY_INLINE Lane splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Lane select(hn::Mask<decltype(kFloats)> mask, Lane yes, Lane no) { return hn::IfThenElse(mask, yes, no); }
@@ -64,6 +66,13 @@ HWY_INLINE void store(Lane value, T* to, int64_t left = kLanes) {
   HWY_LIKELY(left >= kLanes) ? hn::StoreU(stored, tag, to) : hn::StoreN(stored, tag, to, left);
 }
 
+// Starts to bring these elements to the second-level cache. They may be past a buffer's end: it never faults.
+template <typename T>
+HWY_INLINE void fetch(const T* from, int64_t count) {
+  const auto* bytes = reinterpret_cast<const char*>(from);
+  for (int64_t at = 0; at < count * static_cast<int64_t>(sizeof(T)); at += 64) __builtin_prefetch(bytes + at, 0, 2);
+}
+
 // Calls body(T{}), where T is float for f32 and `Narrow` otherwise.
 template <typename Narrow = Half, typename Body>
 HWY_INLINE void with_type(const Tensor& tensor, const Body& body) {
@@ -79,6 +88,19 @@ HWY_INLINE void for_lanes(int64_t count, const Body& body) {
   int64_t c = 0;
   for (; c + kLanes <= count; c += kLanes) body(c, kLanes);
   if (HWY_UNLIKELY(c < count)) body(c, count - c);
+}
+
+inline constexpr int64_t kGroup = 4;
+template <int64_t Width>
+struct Group {};
+
+// The same with body(Group<Width>, column, left), for `Width` vectors at once: kGroup whole ones where it can, and else
+// one. A recurrence then has other work to do while it waits for its last step.
+template <typename Body>
+HWY_INLINE void for_groups(int64_t count, const Body& body) {
+  int64_t c = 0;
+  for (; c + kGroup * kLanes <= count; c += kGroup * kLanes) body(Group<kGroup>(), c, kLanes);
+  for (; c < count; c += kLanes) body(Group<1>(), c, count - c);
 }
 
 template <typename From, typename To>
@@ -106,13 +128,9 @@ HWY_INLINE float inverse_rms(const float* row, int64_t count) {
   return 1 / std::sqrt(dot(row, row, count) / static_cast<float>(count) + kNormEpsilon);
 }
 
-// In place, from the gradient of rms_norm's output to that of its input.
-template <typename Normalized>
-HWY_INLINE void norm_backward(float* gradient, const Normalized* values, float inverse, int64_t count) {
-  const Lane along = splat(dot(gradient, values, count) / static_cast<float>(count));
-  for_lanes(count, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
-    store(hn::NegMulAdd(along, load(values + c, left), load(gradient + c, left)) * splat(inverse), gradient + c, left);
-  });
+// From the gradient of rms_norm's output to that of its input. `along` is the row's mean of gradient times value.
+HWY_INLINE Lane norm_backward(Lane gradient, Lane value, Lane along, Lane inverse_rms) {
+  return hn::NegMulAdd(along, value, gradient) * inverse_rms;
 }
 
 // The size of equal tiles, each a multiple of `unit` and at most `most`, of which each of `parts` gets as many.

@@ -57,37 +57,56 @@ void run(const Context& context, const op::WeightGradient& op) {
   }
 }
 
+template <typename Operand>
+void multiply_gradient(const Context& context, const op::InputGradient& op, const Patch& patch, int thread,
+                       Rows<float> tile, const Operand* gradient) {
+  const int64_t outputs = op.weights.columns, depth = tile_size(outputs, 64, kTileDepth, 1);
+  for (int64_t k = 0; k < outputs; k += depth) {
+    const int64_t count = std::min(depth, outputs - k);
+    context.multiply(
+        thread,
+        {patch.rows, patch.columns, count, op.weights.type, {outputs, 1}, {1, outputs}, {tile.stride, 1}, k > 0},
+        gradient + k, context.rows<Operand>(op.weights)[patch.first_column] + k, tile.data);
+  }
+}
+
+// `read` gives the patch's gradient of the spikes.
+template <typename Operand, typename Read>
+void finish_gradient(const Context& context, const op::InputGradient& op, Patch patch, Read read) {
+  if (context.preparing) return;
+  const auto to = context.rows<Operand>(op.input_gradient).from(patch.first_row, patch.first_column);
+  if (op.neurons.margins) return fire_backward(context, op.neurons, patch, read, to);
+  for (int64_t row = 0; row < patch.rows; ++row) {
+    for_lanes(patch.columns,
+              [&](int64_t c, int64_t left) SPIKEFIT_LANES { store(read(row, c, left), to[row] + c, left); });
+  }
+}
+
 void run(const Context& context, const op::InputGradient& op) {
   const int64_t rows = op.input_gradient.rows, inputs = op.weights.rows, outputs = op.weights.columns;
   const int64_t height = tile_size(rows, op.neurons.time_steps, kTileRows, context.threads());
   const int64_t width = tile_size(inputs, 64, kTileColumns, 1), across = divide_up(inputs, width);
-  const int64_t depth = tile_size(outputs, 64, kTileDepth, 1);
   context.split(divide_up(rows, height) * across, rows * inputs, [&](const Share& share) HWY_ATTR {
-    const Rows<float> tile{context.own(op, share.thread).tile, width};
-    with_type(op.weights, [&]<typename Operand>(Operand) HWY_ATTR {
+    const auto own = context.own(op, share.thread);
+    const Rows<float> tile{own.tile, width};
+    with_type(op.output_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
       for (int64_t task = share.first; task < share.end; ++task) {
         const int64_t row = task / across * height, column = task % across * width;
         const Patch patch{row, std::min(height, rows - row), column, std::min(width, inputs - column)};
-        for (int64_t k = 0; k < outputs; k += depth) {
-          context.multiply(share.thread,
-                           {patch.rows,
-                            patch.columns,
-                            std::min(depth, outputs - k),
-                            op.weights.type,
-                            {outputs, 1},
-                            {1, outputs},
-                            {width, 1},
-                            k > 0},
-                           context.rows<Operand>(op.output_gradient)[row] + k,
-                           context.rows<Operand>(op.weights)[column] + k, tile.data);
+        const auto gradient = context.rows<Operand>(op.output_gradient).from(row);
+        if (!op.weight_scales) {
+          multiply_gradient(context, op, patch, share.thread, tile, gradient.data);
+          finish_gradient<Operand>(context, op, patch, reader(tile));
+          continue;
         }
-        if (context.preparing) continue;
-        const auto to = context.rows<Operand>(op.input_gradient).from(row, column);
-        if (op.neurons.margins) {
-          fire_backward(context, op.neurons, patch, tile, to);
-        } else {
-          for (int64_t r = 0; r < patch.rows; ++r) copy_row(tile[r], to[r], patch.columns);
+        if (!context.preparing && (task == share.first || column == 0)) {
+          quantize_rows(gradient, patch.rows, outputs, own.bytes, own.scales);
         }
+        multiply_gradient(context, op, patch, share.thread, tile, own.bytes);
+        const float *by_row = own.scales, *by_column = context.data(op.weight_scales) + column;
+        finish_gradient<Operand>(context, op, patch, [=](int64_t r, int64_t c, int64_t left) SPIKEFIT_LANES {
+          return load(tile[r] + c, left) * load(by_column + c, left) * splat(by_row[r]);
+        });
       }
     });
   });

@@ -97,6 +97,7 @@ class LossChunk {
   void exponentiate(int64_t tile, Rows<float> logits) const {
     const int64_t count = rows(tile), tokens = tokens_;
     const float* bias = context_.data(op_.bias) + tile * height_;
+    const Operand* next_weights = weights(tile + 1);
     const auto exponentials = exponentials_.from(tile * height_);
     float* maxima = shared_.maxima + tile * shared_.pitch;
     float* sums = shared_.sums + tile * shared_.pitch;
@@ -110,6 +111,8 @@ class LossChunk {
     }
     for (int64_t row = 0; row < count; ++row) {
       const Lane offset = splat(bias[row]);
+      fetch(next_weights + row * d_, d_);
+      if (exponentials.data != nullptr) fetch(exponentials[row + 4], tokens);
       for (int64_t c = 0; c < tokens; c += kLanes) {
         const Lane exponential = exp_below(load(logits[row] + c) + offset - load(maxima + c));
         store(load(sums + c) + exponential, sums + c);
@@ -148,6 +151,8 @@ class LossChunk {
     const int64_t tokens = tokens_;
     const auto gradient = exponentials_.from(tile * height_);
     float* bias_gradient = context_.data(op_.bias_gradient) + tile * height_;
+    const auto weight_gradient = context_.rows(op_.weight_gradient).from(tile * height_);
+    const Operand* own_weights = weights(tile);
     float* factors = shared_.sums + tile * shared_.pitch;
     for (int64_t c = 0; c < tokens; c += kLanes) {
       const Lane below = load(shared_.maxima + tile * shared_.pitch + c) - load(shared_.log_sums + c);
@@ -155,6 +160,9 @@ class LossChunk {
     }
     for (int64_t row = 0; row < rows(tile); ++row) {
       Lane sum = splat(0);
+      fetch(gradient[row + 8], tokens);
+      fetch(weight_gradient[row], std::min<int64_t>(d_, 256));
+      fetch(own_weights + row * d_, std::min<int64_t>(d_, 256));
       for (int64_t c = 0; c < tokens; c += kLanes) {
         const Lane value = load(gradient[row] + c, tokens - c) * load(factors + c, tokens - c);
         sum += value;

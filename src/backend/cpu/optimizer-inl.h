@@ -32,11 +32,13 @@ void run(const Context& context, const op::AdamW& op) {
     for (int64_t at = first; at < end; at += kLanes) {
       const int64_t left = end - at;
       Lane weight = load(weights + at, left), mean = load(firsts + at, left), square = load(seconds + at, left);
-      adamw(weight, mean, square, load(gradient + at, left), weight_decay, control);
+      const Lane slope = load(gradient + at, left);
+      adamw(weight, mean, square, slope, weight_decay, control);
       store(weight, weights + at, left);
       store(mean, firsts + at, left);
       store(square, seconds + at, left);
-      store(splat(0), gradient + at, left);
+      // Most of the embedding's gradient is zeros already, which need not go back to memory.
+      if (!hn::AllTrue(kFloats, slope == splat(0))) store(splat(0), gradient + at, left);
       if (narrow != nullptr) store(weight, narrow + at, left);
     }
   });

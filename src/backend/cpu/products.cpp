@@ -24,7 +24,11 @@ const dnnl::engine& engine() {
 
 dnnl::memory::desc describe(int64_t rows, int64_t columns, DType type, Strides strides) {
   using Type = dnnl::memory::data_type;
-  return {{rows, columns}, type == DType::half ? Type::bf16 : Type::f32, {strides.row, strides.column}};
+  return {{rows, columns},
+          type == DType::half ? Type::bf16
+          : type == DType::i8 ? Type::s8
+                              : Type::f32,
+          {strides.row, strides.column}};
 }
 
 // A part of a product, and where it starts in each matrix, in elements.
@@ -54,6 +58,8 @@ std::array<Part, 2> halves(const ProductShape& whole) {
 }  // namespace
 
 bool has_bf16() { return has(dnnl_cpu_isa_avx512_core_bf16); }
+
+bool has_int8() { return has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni); }
 
 int64_t allowed_vector_targets() {
   // A better target has a lower bit.

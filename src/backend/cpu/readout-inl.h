@@ -41,10 +41,16 @@ void run(const Context& context, const op::ReadoutBackward& op) {
   context.split(tokens, op.stream.gradient.size(), [&](const Share& share) HWY_ATTR {
     for (int64_t token = share.first; token < share.end; ++token) {
       scale_channels(gradient[token], context.data(op.gain), gradient[token], d);
-      norm_backward(gradient[token], values[token], context.data(op.norm.inverse_rms)[token], d);
+      const Lane along = splat(dot(gradient[token], values[token], d) / static_cast<float>(d));
+      const Lane inverse = splat(context.data(op.norm.inverse_rms)[token]);
+      for_lanes(d, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
+        float* at = gradient[token] + c;
+        store(norm_backward(load(at, left), load(values[token] + c, left), along, inverse), at, left);
+      });
       for (int64_t row = token * time_steps; row < (token + 1) * time_steps; ++row) {
-        copy_row(gradient[token], context.rows(op.stream.gradient)[row], d, 1 / static_cast<float>(time_steps));
-        mirror_row(context, op.stream, row);
+        float* to = context.rows(op.stream.gradient)[row];
+        copy_row(gradient[token], to, d, 1 / static_cast<float>(time_steps));
+        if (op.stream.operand.type == DType::half) copy_row(to, context.rows<Half>(op.stream.operand)[row], d);
       }
     }
   });

@@ -14,6 +14,19 @@ void run(const Context& context, const op::Clear& op) {
   });
 }
 
+void run(const Context& context, const op::Merge& op) {
+  split_elements(context, op.total.size(), [&](int64_t first, int64_t end) HWY_ATTR {
+    float* total = context.data(op.total) + first;
+    for (int64_t row = 0; row < op.parts.rows; ++row) {
+      float* part = context.rows(op.parts)[row] + first;
+      for_lanes(end - first, [=](int64_t c, int64_t left) SPIKEFIT_LANES {
+        store(load(total + c, left) + load(part + c, left), total + c, left);
+        store(splat(0), part + c, left);
+      });
+    }
+  });
+}
+
 void run(const Context& context, const op::Narrow& op) {
   split_elements(context, op.from.size(), [&](int64_t first, int64_t end) HWY_ATTR {
     copy_row(context.data(op.from) + first, context.data<Half>(op.to) + first, end - first);

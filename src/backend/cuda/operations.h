@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+
 #include "backend/cuda/context.h"
 
 namespace spikefit::cuda {
@@ -28,9 +30,15 @@ void queue(const Context& context, const op::Clear& op, const Tensor& scratch);
 void queue(const Context& context, const op::Expand& op, const Tensor& scratch);
 void queue(const Context& context, const op::Gather& op, const Tensor& scratch);
 void queue(const Context& context, const op::Narrow& op, const Tensor& scratch);
-void queue(const Context& context, const op::Pack& op, const Tensor& scratch);
 void queue(const Context& context, const op::GradientNorm& op, const Tensor& scratch);
 void queue(const Context& context, const op::AdamW& op, const Tensor& scratch);
+
+template <typename Operation>
+  requires std::same_as<Operation, op::Merge> || std::same_as<Operation, op::Quantize> ||
+           std::same_as<Operation, op::Pack>
+void queue(const Context& /*context*/, const Operation& /*op*/, const Tensor& /*scratch*/) {
+  throw Error(ErrorKind::internal, "A plan for cuda holds an operation that only the CPU's layout asks for.");
+}
 
 // Adds one to the context's `repeat`.
 void queue_next_repeat(const Context& context);

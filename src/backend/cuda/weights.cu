@@ -63,10 +63,6 @@ void queue(const Context& context, const op::Narrow& op, const Tensor& /*scratch
   launch(context, from.octets(), ConvertNumbers{from, context.flat(op.to)});
 }
 
-void queue(const Context& /*context*/, const op::Pack& /*op*/, const Tensor& /*scratch*/) {
-  throw Error(ErrorKind::internal, "A plan for cuda holds a Pack, which its layout never asks for.");
-}
-
 void queue_next_repeat(const Context& context) { launch(context, 1, CountRepeat{context.repeat}); }
 
 }  // namespace spikefit::cuda

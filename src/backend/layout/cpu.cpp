@@ -11,7 +11,7 @@ class CpuLayout final : public Layout {
 
   Formats formats() const override {
     if (precision_ == Precision::fp32) return {};
-    return {.operand = cpu::has_bf16() ? DType::half : DType::f32, .margin = DType::i8, .normalized = DType::half};
+    return {cpu::has_bf16() ? DType::half : DType::f32, DType::i8, DType::half, cpu::has_int8()};
   }
 
   // Enough to give each thread work, and to repay reading the weights; no more, so that activations stay in cache.

@@ -23,6 +23,8 @@ inline constexpr int64_t kWorkspacePerThread = kLibraryBytes + kHomeBytes;
 
 // Whether dense products run in bf16 here.
 bool has_bf16();
+// Whether it sums products of bytes exactly, and faster than those of wider numbers.
+bool has_int8();
 
 // A piece of a matrix that stays in the first-level cache while rows of it are summed. Under `mixed` it holds 128
 // columns of int16, each scaled so that no sum of its rows can overflow: such a sum is exact. Under `fp32` it holds
@@ -120,9 +122,14 @@ struct Own<op::WeightGradient> : EventScratch {
 
 template <>
 struct Own<op::InputGradient> {
-  Own(Carver& carver, const op::InputGradient&) : tile(carver.take<float>(kTileRows * kTileColumns)) {}
+  Own(Carver& carver, const op::InputGradient& op)
+      : tile(carver.take<float>(kTileRows * kTileColumns)),
+        bytes(carver.take<int8_t>(op.weight_scales ? kTileRows * op.weights.columns : 0)),
+        scales(carver.take<float>(kTileRows)) {}
 
   float* tile;
+  int8_t* bytes;  // The tile's rows of the gradient, quantized.
+  float* scales;
 };
 
 template <>

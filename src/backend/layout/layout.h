@@ -11,6 +11,7 @@ struct Formats {
   DType operand = DType::f32;     // f32 or half: what dense products read.
   DType margin = DType::f32;      // f32 or i8.
   DType normalized = DType::f32;  // f32 or half.
+  bool quantizes = false;         // Input gradients read i8 weights, and not an Operand.
 };
 
 // All that a plan needs to know of a device. It is plain arithmetic, and no size falls when an argument grows.

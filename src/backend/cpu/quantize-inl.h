@@ -1,0 +1,54 @@
+// Rows as bytes, each with a scale, for products of int8.
+
+// Magnitudes are ordered as their bits are, and those put NaN first, so that it is not lost.
+template <typename T>
+HWY_INLINE float largest_magnitude(const T* row, int64_t count) {
+  using Bits = hwy::MakeUnsigned<T>;
+  const hn::ScalableTag<Bits> tag;
+  constexpr auto kCount = static_cast<int64_t>(hn::MaxLanes(tag));
+  const auto* bits = reinterpret_cast<const Bits*>(row);
+  const auto magnitude = hn::Set(tag, static_cast<Bits>(~hwy::SignMask<T>()));
+  auto largest = hn::Zero(tag);
+  int64_t c = 0;
+  for (; c + kCount <= count; c += kCount) largest = hn::Max(largest, hn::LoadU(tag, bits + c) & magnitude);
+  if (c < count) largest = hn::Max(largest, hn::LoadN(tag, bits + c, count - c) & magnitude);
+  return std::bit_cast<float>(uint32_t{hn::ReduceMax(tag, largest)} << (32 - 8 * sizeof(T)));
+}
+
+// What op::Quantize does. The rows of `to` lie end to end.
+template <typename T>
+void quantize_rows(Rows<T> from, int64_t rows, int64_t columns, int8_t* to, float* scales) {
+  constexpr int64_t kTogether = 8;  // Their scales are found first, so that no row waits for its own.
+  const hn::Repartition<int16_t, decltype(kFloats)> shorts;
+  const hn::Repartition<int8_t, decltype(kFloats)> bytes;
+  for (int64_t first = 0; first < rows; first += kTogether) {
+    const int64_t end = std::min(rows, first + kTogether);
+    for (int64_t row = first; row < end; ++row) {
+      scales[row] = largest_magnitude(from[row], columns) / kLargestByte + kLeastScale;
+    }
+    for (int64_t row = first; row < end; ++row, to += columns) {
+      const Lane inverse = splat(1 / scales[row]);
+      const T* values = from[row];
+      for_groups(columns, [&]<int64_t Width>(Group<Width>, int64_t c, int64_t left) SPIKEFIT_LANES {
+        fetch(values + 2 * kTogether * from.stride + c, Width * kLanes);
+        if constexpr (Width == 1) {
+          store(lane_round(load(values + c, left) * inverse), to + c, left);
+        } else {
+          const auto whole = [&](int64_t v) SPIKEFIT_LANES {
+            return hn::BitCast(kInts, hn::MulAdd(load(values + c + v * kLanes), inverse, splat(kRoundingShift))) -
+                   hn::BitCast(kInts, splat(kRoundingShift));
+          };
+          const auto low = hn::OrderedDemote2To(shorts, whole(0), whole(1));
+          hn::StoreU(hn::OrderedDemote2To(bytes, low, hn::OrderedDemote2To(shorts, whole(2), whole(3))), bytes, to + c);
+        }
+      });
+    }
+  }
+}
+
+void run(const Context& context, const op::Quantize& op) {
+  context.split(op.from.rows, op.from.size(), [&](const Share& share) HWY_ATTR {
+    quantize_rows(context.rows(op.from).from(share.first), share.end - share.first, op.from.columns,
+                  context.rows<int8_t>(op.values)[share.first], context.data(op.scales) + share.first);
+  });
+}

@@ -1,0 +1,49 @@
+#include "model/ends.h"
+
+namespace spikefit {
+
+Ends::Ends(Recorder& recorder, const Request& request, const Parameters& parameters, const op::Windows& windows,
+           int64_t tokens, bool learns)
+    : recorder_(recorder),
+      parameters_(parameters),
+      windows_(windows),
+      tokens_(tokens),
+      learns_(learns),
+      operand_(recorder.layout.formats().operand),
+      x_(recorder.planner.take(Use::working, tokens * request.time_steps, request.d_model)) {
+  recorder_.emit(op::Embed{windows_, parameters_.embedding, x_, request.time_steps});
+}
+
+Tensor Ends::read_out() {
+  const Tensor hidden = recorder_.planner.take(Use::working, tokens_, x_.columns, operand_);
+  if (learns_) norm_ = recorder_.take_norm(tokens_, x_.columns, DType::f32);
+  recorder_.emit(op::Readout{windows_, parameters_.embedding, x_, parameters_.readout_mix, parameters_.readout_gain,
+                             hidden, norm_});
+  return hidden;
+}
+
+op::Stream Ends::add_loss(const Tensor& hidden, float scale, const Tensor& loss) {
+  op::Loss head{windows_, hidden, parameters_.head_operand, parameters_.head_bias, scale, loss};
+  if (!learns_) {
+    recorder_.emit(head);
+    return {};
+  }
+  Planner& planner = recorder_.planner;
+  head.hidden_gradient = hidden_gradient_ = planner.take(Use::working, hidden.rows, hidden.columns);
+  head.weight_gradient = parameters_.gradient(parameters_.head);
+  head.bias_gradient = parameters_.gradient(parameters_.head_bias);
+  recorder_.emit(head);
+  // Nothing reads the stream again, so its gradient takes its place.
+  const op::Stream stream{x_, operand_ == DType::f32 ? x_ : planner.take(Use::working, x_.rows, x_.columns, operand_)};
+  recorder_.emit(op::ReadoutBackward{hidden_gradient_, norm_, parameters_.readout_gain,
+                                     parameters_.gradient(parameters_.readout_gain), stream});
+  return stream;
+}
+
+void Ends::embed_backward() {
+  recorder_.emit(op::EmbedBackward{windows_, parameters_.embedding, parameters_.readout_mix, x_, hidden_gradient_,
+                                   parameters_.gradient(parameters_.embedding),
+                                   parameters_.gradient(parameters_.readout_mix)});
+}
+
+}  // namespace spikefit
