@@ -12,6 +12,7 @@ auto into(Rows<float> output, bool accumulate) {
     const Rows<float> to = output.from(patch.first_row, patch.first_column);
     const int64_t columns = patch.columns;
     for (int64_t row = 0; row < patch.rows; ++row) {
+      fetch(to[row + kRowsAhead], columns);
       accumulate ? add_row(sums[row], to[row], columns) : copy_row(sums[row], to[row], columns);
     }
   };

@@ -41,34 +41,40 @@ void run(const Context& context, const op::Pack& op) {
   });
 }
 
-// Calls visit(value, its place in `dense`) for each connection. Outputs whose places share a cache line go together,
-// and a thread first calls begin(first output, end) with its own.
-template <typename Operation, typename Begin, typename Visit>
-void visit_connections(const Context& context, const Operation& op, const Begin& begin, const Visit& visit) {
-  constexpr int64_t kTogether = 16;
-  context.split(divide_up(op.index.rows, kTogether), op.dense.size(), [&](const Share& share) HWY_ATTR {
-    const auto index = context.rows<int32_t>(op.index);
-    const Rows<float> values = context.rows(op.values), dense = context.rows(op.dense);
-    const int64_t end = std::min(op.index.rows, share.end * kTogether);
-    begin(share.first * kTogether, end);
-    for (int64_t first = share.first * kTogether; first < end; first += kTogether) {
-      for (int64_t j = 0; j < index.stride; ++j) {
-        for (int64_t output = first; output < std::min(end, first + kTogether); ++output) {
-          visit(values[output][j], dense[index[output][j]][output]);
-        }
-      }
+// Calls body(first output, outputs, strip) for each kStripColumns outputs of a sparse matrix. The strip is room for
+// those columns of `dense`, close together, where rows far apart would share a few of the cache's sets.
+template <typename Operation, typename Body>
+void split_strips(const Context& context, const Operation& op, const Body& body) {
+  context.split(divide_up(op.index.rows, kStripColumns), op.dense.size(), [&](const Share& share) HWY_ATTR {
+    const Rows<float> strip{context.own(op, share.thread).strip, kStripColumns};
+    for (int64_t first = share.first * kStripColumns; first < share.end * kStripColumns; first += kStripColumns) {
+      body(first, std::min(kStripColumns, op.index.rows - first), strip);
     }
   });
 }
 
 void run(const Context& context, const op::Expand& op) {
-  const auto clear = [&](int64_t first, int64_t end) HWY_ATTR {
-    for (int64_t row = 0; row < op.dense.rows; ++row) std::fill_n(context.rows(op.dense)[row] + first, end - first, 0);
-  };
-  visit_connections(context, op, clear, [](float value, float& place) HWY_ATTR { place = value; });
+  split_strips(context, op, [&](int64_t first, int64_t outputs, Rows<float> strip) HWY_ATTR {
+    const auto index = context.rows<int32_t>(op.index).from(first);
+    const Rows<float> values = context.rows(op.values).from(first), dense = context.rows(op.dense).from(0, first);
+    const int64_t inputs = op.dense.rows;
+    std::fill_n(strip.data, inputs * kStripColumns, 0);
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t j = 0; j < index.stride; ++j)
+        strip.data[index[output][j] * kStripColumns + output] = values[output][j];
+    }
+    for (int64_t row = 0; row < inputs; ++row) copy_row(strip[row], dense[row], outputs);
+  });
 }
 
 void run(const Context& context, const op::Gather& op) {
-  visit_connections(
-      context, op, [](int64_t, int64_t) HWY_ATTR {}, [](float& value, float place) HWY_ATTR { value += place; });
+  split_strips(context, op, [&](int64_t first, int64_t outputs, Rows<float> strip) HWY_ATTR {
+    const auto index = context.rows<int32_t>(op.index).from(first);
+    const Rows<float> values = context.rows(op.values).from(first), dense = context.rows(op.dense).from(0, first);
+    for (int64_t row = 0, inputs = op.dense.rows; row < inputs; ++row) copy_row(dense[row], strip[row], outputs);
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t j = 0; j < index.stride; ++j)
+        values[output][j] += strip.data[index[output][j] * kStripColumns + output];
+    }
+  });
 }

@@ -4,6 +4,7 @@
 // measure it for the plan, and to lay it out for the kernel.
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 
 #include "backend/ops.h"
@@ -154,7 +155,7 @@ struct Own<op::EncodeBackward> {
 
 template <>
 struct Own<op::Trace> {
-  Own(Carver& carver, const op::Trace& op) : trace(carver.take<float>(op.values.columns)) {}
+  Own(Carver& carver, const op::Trace& op) : trace(carver.take<float>(op.time_steps * op.values.columns)) {}
 
   float* trace;
 };
@@ -248,6 +249,16 @@ struct Own<op::Loss> {
 
   float* logits;
   float* hidden_gradient;  // From this thread's tiles.
+};
+
+inline constexpr int64_t kStripColumns = 16;
+
+template <typename Operation>
+  requires std::same_as<Operation, op::Expand> || std::same_as<Operation, op::Gather>
+struct Own<Operation> {
+  Own(Carver& carver, const Operation& op) : strip(carver.take<float>(op.dense.rows * kStripColumns)) {}
+
+  float* strip;
 };
 
 template <>
