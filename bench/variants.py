@@ -2,16 +2,20 @@
 
 import argparse
 import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from runs import WORKLOADS, Runner, Shape
+from runs import WORKLOADS, Figures, Runner, Shape
 
 SMALL, SPARSE = WORKLOADS["small"], WORKLOADS["sparse"]
 LONG = replace(SMALL, batch_size=1, seq_len=1024)
 SHAPES: dict[str, Shape] = {
     "small": SMALL,
     "batch 1": replace(SMALL, batch_size=1),
+    "batch 3": replace(SMALL, batch_size=3),
     "batch 120": replace(SMALL, batch_size=120),
     "seq_len 1,024": LONG,
     "seq_len 10,240": replace(LONG, seq_len=10240),
@@ -40,6 +44,25 @@ SETTINGS: dict[str, tuple[list[str], list[str], dict[str, str]]] = {
 }
 
 
+def two_at_once(run: Callable[[], Figures]) -> float:
+    with ThreadPoolExecutor(2) as pool:
+        return sum(done.result().tokens_per_second for done in [pool.submit(run), pool.submit(run)])
+
+
+def growth(runner: Runner) -> None:
+    """Whole commands, each on a text that no cache holds."""
+    text, original = runner.text.read_bytes(), runner.text
+    for number, (megabytes, steps) in enumerate([(100, 100), (100, 1000), (1000, 100)]):
+        runner.text = runner.folder / f"grown-{number}.txt"
+        with runner.text.open("wb") as file:
+            file.writelines([b"%d\n" % number, *[text] * (megabytes * 10**6 // len(text))])
+        began = time.perf_counter()
+        peak_mb = runner.ours(SMALL, steps).peak_mb
+        print(f"{steps:,} steps on {megabytes:,} MB: {time.perf_counter() - began:.1f} s, {peak_mb:,.0f} MiB")
+        runner.text.unlink()
+    runner.text = original
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--text", type=Path, help="by default the manual")
@@ -60,6 +83,13 @@ def main() -> None:
                 peer = runner.peer(SMALL, 12, "--compile", *peer_flags, **env)
                 line += f"   {ours.tokens_per_second / peer.tokens_per_second:.1f}x the peer"
             print(line, flush=True)
+        shared = two_at_once(lambda: runner.ours(SMALL, 200))
+        line = f"{'two jobs, in all':28} {shared:9,.0f}"
+        if args.peer:
+            peers = two_at_once(lambda: runner.peer(SMALL, 60, "--compile", "--bf16"))
+            line += f"   {shared / peers:.1f}x two peers"
+        print(line, flush=True)
+        growth(runner)
 
 
 if __name__ == "__main__":

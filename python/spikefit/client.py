@@ -65,13 +65,17 @@ class Client:
 
     def wait(self, job_id: str, on_progress: OnProgress | None = None) -> Job:
         """The job once it has ended, failed or not. `on_progress` gets it a few times a second, and at the end."""
+        began = time.monotonic()
+        report_at = began
         while True:
             job = self.job(job_id)
-            if on_progress is not None:
+            ended = job["state"] not in ("starting", "running")
+            if on_progress is not None and (ended or time.monotonic() >= report_at):
+                report_at = time.monotonic() + 0.2
                 on_progress(job)
-            if job["state"] not in ("starting", "running"):
+            if ended:
                 return job
-            time.sleep(0.2)
+            time.sleep(min(0.2, 0.01 + (time.monotonic() - began) / 50))  # A short wait is not made much longer.
 
     def train(self, request: Request, on_progress: OnProgress | None = None) -> Job:
         """start(), then wait(). Raises JobFailed unless the job completes. If this is interrupted, the job goes on."""

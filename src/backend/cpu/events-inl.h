@@ -209,30 +209,3 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
     }
   });
 }
-
-// Transposes a square of bits in place, by swapping ever smaller off-diagonal squares.
-HWY_INLINE void transpose_bits(uint64_t (&square)[64]) {
-  uint64_t low = 0xffffffff;
-  HWY_UNROLL(6) for (int size = 32; size > 0; size /= 2) {
-    for (int first = 0; first < 64; first += 2 * size) {
-      for (int row = first; row < first + size; ++row) {
-        const uint64_t differing = ((square[row] >> size) ^ square[row + size]) & low;
-        square[row] ^= differing << size;
-        square[row + size] ^= differing;
-      }
-    }
-    low ^= low << (size / 2);
-  }
-}
-
-// Writes one run of Panel::kRows rows of `from` as that run of the columns of `to`.
-void transpose_run(Rows<uint64_t> from, int64_t rows, int64_t run, Rows<uint64_t> to) {
-  for (int64_t first = run * Panel::kRows; first < (run + 1) * Panel::kRows; first += 64) {
-    for (int64_t word = 0; word < from.stride; ++word) {
-      uint64_t square[64];
-      for (int64_t row = 0; row < 64; ++row) square[row] = first + row < rows ? from[first + row][word] : 0;
-      transpose_bits(square);
-      for (int64_t row = 0; row < 64; ++row) to[word * 64 + row][first / 64] = square[row];
-    }
-  }
-}

@@ -31,6 +31,7 @@ namespace {
 #include "backend/cpu/embed-inl.h"
 #include "backend/cpu/encode-inl.h"
 #include "backend/cpu/quantize-inl.h"
+#include "backend/cpu/transpose-inl.h"
 #include "backend/cpu/linear-inl.h"
 #include "backend/cpu/small_product-inl.h"
 #include "backend/cpu/attention-inl.h"

@@ -36,10 +36,8 @@ void run(const Context& context, const op::WeightGradient& op) {
     const int64_t rows = std::min(gradient_rows(op), op.input.rows - first), runs = divide_up(rows, Panel::kRows);
     const Rows<uint8_t> fired{shared.fired, runs * Panel::kRows / 8};
     context.split(runs, rows * outputs, [&](const Share& share) HWY_ATTR {
-      for (int64_t run = share.first; run < share.end; ++run) {
-        transpose_run(context.rows<uint64_t>(op.input).from(first), rows, run,
-                      {reinterpret_cast<uint64_t*>(fired.data), fired.stride / 8});
-      }
+      transpose_bits(context.rows<uint64_t>(op.input).from(first), rows, share.first * Panel::kRows,
+                     share.end * Panel::kRows, {reinterpret_cast<uint64_t*>(fired.data), fired.stride / 8});
       with_type(op.output_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
         const int64_t across = divide_up(outputs, width);
         pack_panels(context.rows<Operand>(op.output_gradient).from(first), rows, outputs, share.first * across,
