@@ -37,6 +37,7 @@ namespace {
 #include "backend/cpu/attention-inl.h"
 #include "backend/cpu/trace-inl.h"
 #include "backend/cpu/readout-inl.h"
+#include "backend/cpu/head_gradient-inl.h"
 #include "backend/cpu/loss-inl.h"
 #include "backend/cpu/weights-inl.h"
 #include "backend/cpu/optimizer-inl.h"

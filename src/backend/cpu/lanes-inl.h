@@ -109,7 +109,8 @@ HWY_INLINE void copy_row(const From* from, To* to, int64_t count, float factor =
             [=](int64_t c, int64_t left) SPIKEFIT_LANES { store(load(from + c, left) * splat(factor), to + c, left); });
 }
 
-HWY_INLINE void add_row(const float* from, float* to, int64_t count, float factor = 1) {
+template <typename From>
+HWY_INLINE void add_row(const From* from, float* to, int64_t count, float factor = 1) {
   for_lanes(count, [=](int64_t c, int64_t left) SPIKEFIT_LANES {
     store(hn::MulAdd(load(from + c, left), splat(factor), load(to + c, left)), to + c, left);
   });

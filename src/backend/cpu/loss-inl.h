@@ -58,22 +58,23 @@ class LossChunk {
   }
 
   void backward() const {
-    const int64_t width = tile_size(d_, 64, 2 * kTileColumns, 1);
+    if constexpr (std::is_same_v<Operand, Half>) {
+      context_.split(divide_up(d_, 64), tokens_ * d_, [&](const Share& share) HWY_ATTR {
+        if (context_.preparing) return;
+        const int64_t first = 64 * share.first;
+        quantize_columns({hidden_ + first, d_}, tokens_, std::min(d_, 64 * share.end) - first,
+                         {shared_.hidden_bytes + first, d_}, shared_.hidden_scales + first);
+      });
+    }
     context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
-      float* hidden_gradient = context_.own(op_, share.thread).hidden_gradient;
+      const Rows<float> hidden_gradient{context_.own(op_, share.thread).hidden_gradient, d_};
+      if (!context_.preparing) std::fill_n(hidden_gradient.data, tokens_ * d_, 0);
       for (int64_t tile = share.first; tile < share.end; ++tile) {
-        if (!context_.preparing) differentiate(tile);
-        const Operand* gradient = exponentials_[tile * height_];
-        for (int64_t c = 0; c < d_; c += width) {
-          const int64_t n = std::min(width, d_ - c);
-          context_.multiply(share.thread,
-                            {rows(tile), n, tokens_, op_.hidden.type, {shared_.pitch, 1}, {d_, 1}, {d_, 1}, true},
-                            gradient, hidden_ + c, context_.rows(op_.weight_gradient)[tile * height_] + c);
-          context_.multiply(
-              share.thread,
-              {tokens_, n, rows(tile), op_.hidden.type, {1, shared_.pitch}, {d_, 1}, {d_, 1}, tile > share.first},
-              gradient, weights(tile) + c, hidden_gradient + c);
-        }
+        float* factors = shared_.sums + tile * shared_.pitch;
+        if (!context_.preparing) find_factors(tile, factors);
+        const HeadTile head{context_, op_, share.thread, tile * height_, rows(tile), tokens_, factors, hidden_gradient};
+        add_gradients(head, exponentials_.from(tile * height_), hidden_);
+        if (!context_.preparing) add_targets(tile, hidden_gradient);
       }
     });
     if (context_.preparing) return;
@@ -146,36 +147,23 @@ class LossChunk {
     return loss;
   }
 
-  // Turns a tile's exponentials into the gradient of its logits. A target's is made from its unrounded logit.
-  void differentiate(int64_t tile) const {
-    const int64_t tokens = tokens_;
-    const auto gradient = exponentials_.from(tile * height_);
-    float* bias_gradient = context_.data(op_.bias_gradient) + tile * height_;
-    const auto weight_gradient = context_.rows(op_.weight_gradient).from(tile * height_);
-    const Operand* own_weights = weights(tile);
-    float* factors = shared_.sums + tile * shared_.pitch;
-    for (int64_t c = 0; c < tokens; c += kLanes) {
+  // For each token, what turns a tile's exponentials into the gradient of its logits.
+  void find_factors(int64_t tile, float* factors) const {
+    for (int64_t c = 0; c < tokens_; c += kLanes) {
       const Lane below = load(shared_.maxima + tile * shared_.pitch + c) - load(shared_.log_sums + c);
       store(exp_below(below) * splat(op_.scale), factors + c);
     }
-    for (int64_t row = 0; row < rows(tile); ++row) {
-      Lane sum = splat(0);
-      fetch(gradient[row + 8], tokens);
-      fetch(weight_gradient[row], std::min<int64_t>(d_, 256));
-      fetch(own_weights + row * d_, std::min<int64_t>(d_, 256));
-      for (int64_t c = 0; c < tokens; c += kLanes) {
-        const Lane value = load(gradient[row] + c, tokens - c) * load(factors + c, tokens - c);
-        sum += value;
-        store(value, gradient[row] + c);
-      }
-      bias_gradient[row] += total(sum);
-    }
-    for (int64_t token = 0; token < tokens; ++token) {
+  }
+
+  // A target's gradient is the large one, so it is added apart, from its unrounded logit.
+  void add_targets(int64_t tile, Rows<float> hidden_gradient) const {
+    for (int64_t token = 0; token < tokens_; ++token) {
       if (!holds_target(tile, token)) continue;
-      const int64_t row = shared_.targets[token] - tile * height_;
+      const int64_t id = shared_.targets[token];
       const float value = std::expm1(shared_.target_logits[token] - shared_.log_sums[token]) * op_.scale;
-      store(splat(value), gradient[row] + token, 1);
-      bias_gradient[row] += value;
+      context_.data(op_.bias_gradient)[id] += value;
+      add_row(hidden_ + token * d_, context_.rows(op_.weight_gradient)[id], d_, value);
+      add_row(context_.rows<Operand>(op_.weights)[id], hidden_gradient[token], d_, value);
     }
   }
 

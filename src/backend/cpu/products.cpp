@@ -22,11 +22,12 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
-dnnl::memory::desc describe(int64_t rows, int64_t columns, DType type, Strides strides) {
+dnnl::memory::desc describe(int64_t rows, int64_t columns, DType type, Strides strides, bool is_unsigned = false) {
   using Type = dnnl::memory::data_type;
+  const Type byte = is_unsigned ? Type::u8 : Type::s8;
   return {{rows, columns},
           type == DType::half ? Type::bf16
-          : type == DType::i8 ? Type::s8
+          : type == DType::i8 ? byte
                               : Type::f32,
           {strides.row, strides.column}};
 }
@@ -88,9 +89,9 @@ void Products::prepare(const ProductShape& shape) {
     sum.append_sum();
     attributes.set_post_ops(sum);
   }
-  const dnnl::matmul::primitive_desc description(engine(), describe(shape.m, shape.k, shape.input, shape.a),
-                                                 describe(shape.k, shape.n, shape.input, shape.b),
-                                                 describe(shape.m, shape.n, DType::f32, shape.c), attributes);
+  const dnnl::matmul::primitive_desc description(
+      engine(), describe(shape.m, shape.k, shape.input, shape.a, shape.unsigned_a),
+      describe(shape.k, shape.n, shape.input, shape.b), describe(shape.m, shape.n, DType::f32, shape.c), attributes);
   const size_t needed = description.scratchpad_desc().get_size();
   if (needed > workspace_.size()) {
     if (shape.m * shape.n * shape.k == 1) {

@@ -26,6 +26,7 @@ struct ProductShape {
   DType input;
   Strides a, b, c;
   bool accumulate;
+  bool unsigned_a = false;  // For i8.
 
   auto operator<=>(const ProductShape&) const = default;
 };

@@ -1,4 +1,21 @@
-// Rows as bytes, each with a scale, for products of int8.
+// Matrices as bytes, with a scale for each row or column, for products of int8.
+
+// Stores the nearest whole numbers to value(0) up to value(Width - 1).
+template <int64_t Width, typename Byte, typename Value>
+HWY_INLINE void store_bytes(const Value& value, Byte* to, int64_t left) {
+  const auto whole = [&](int64_t v) SPIKEFIT_LANES {
+    return hn::BitCast(kInts, value(v) + splat(kRoundingShift)) - hn::BitCast(kInts, splat(kRoundingShift));
+  };
+  if constexpr (Width == 1) {
+    const hn::Rebind<Byte, decltype(kFloats)> bytes;
+    hn::StoreN(hn::DemoteTo(bytes, whole(0)), bytes, to, left);
+  } else {
+    const hn::Repartition<int16_t, decltype(kFloats)> shorts;
+    const hn::Repartition<Byte, decltype(kFloats)> bytes;
+    const auto low = hn::OrderedDemote2To(shorts, whole(0), whole(1));
+    hn::StoreU(hn::OrderedDemote2To(bytes, low, hn::OrderedDemote2To(shorts, whole(2), whole(3))), bytes, to);
+  }
+}
 
 // Magnitudes are ordered as their bits are, and those put NaN first, so that it is not lost.
 template <typename T>
@@ -19,8 +36,6 @@ HWY_INLINE float largest_magnitude(const T* row, int64_t count) {
 template <typename T>
 void quantize_rows(Rows<T> from, int64_t rows, int64_t columns, int8_t* to, float* scales) {
   constexpr int64_t kTogether = 8;  // Their scales are found first, so that no row waits for its own.
-  const hn::Repartition<int16_t, decltype(kFloats)> shorts;
-  const hn::Repartition<int8_t, decltype(kFloats)> bytes;
   for (int64_t first = 0; first < rows; first += kTogether) {
     const int64_t end = std::min(rows, first + kTogether);
     for (int64_t row = first; row < end; ++row) {
@@ -31,19 +46,35 @@ void quantize_rows(Rows<T> from, int64_t rows, int64_t columns, int8_t* to, floa
       const T* values = from[row];
       for_groups(columns, [&]<int64_t Width>(Group<Width>, int64_t c, int64_t left) SPIKEFIT_LANES {
         fetch(values + 2 * kTogether * from.stride + c, Width * kLanes);
-        if constexpr (Width == 1) {
-          store(lane_round(load(values + c, left) * inverse), to + c, left);
-        } else {
-          const auto whole = [&](int64_t v) SPIKEFIT_LANES {
-            return hn::BitCast(kInts, hn::MulAdd(load(values + c + v * kLanes), inverse, splat(kRoundingShift))) -
-                   hn::BitCast(kInts, splat(kRoundingShift));
-          };
-          const auto low = hn::OrderedDemote2To(shorts, whole(0), whole(1));
-          hn::StoreU(hn::OrderedDemote2To(bytes, low, hn::OrderedDemote2To(shorts, whole(2), whole(3))), bytes, to + c);
-        }
+        store_bytes<Width>([&](int64_t v) SPIKEFIT_LANES { return load(values + c + v * kLanes, left) * inverse; },
+                           to + c, left);
       });
     }
   }
+}
+
+// The same with a scale for each column.
+void quantize_columns(Rows<const Half> from, int64_t rows, int64_t columns, Rows<int8_t> to, float* scales) {
+  for_groups(columns, [&]<int64_t Width>(Group<Width>, int64_t c, int64_t left) SPIKEFIT_LANES {
+    Lane largest[Width], inverse[Width];
+    HWY_UNROLL(4) for (Lane& each : largest) each = splat(0);
+    for (int64_t row = 0; row < rows; ++row) {
+      HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
+        largest[v] = hn::Max(largest[v], hn::Abs(load(from[row] + c + v * kLanes, left)));
+      }
+    }
+    HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
+      const Lane scale = largest[v] / splat(kLargestByte) + splat(kLeastScale);
+      store(scale, scales + c + v * kLanes, left);
+      inverse[v] = splat(1) / scale;
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const Half* values = from[row] + c;
+      fetch(values + Width * kLanes, Width * kLanes);
+      store_bytes<Width>([&](int64_t v) SPIKEFIT_LANES { return load(values + v * kLanes, left) * inverse[v]; },
+                         to[row] + c, left);
+    }
+  });
 }
 
 void run(const Context& context, const op::Quantize& op) {

@@ -221,6 +221,10 @@ struct Own<op::AttentionBackward> : HeadScratch {
 // The loss takes this many tokens at a time, and the vocabulary in tiles of at least kLeastLossRows.
 constexpr int64_t loss_tokens(const op::Loss& op) { return std::min(op.hidden.rows, kTileColumns); }
 inline constexpr int64_t kLeastLossRows = 64;
+// Where the logits are made from bf16, their gradient is multiplied as bytes. This is `count` there, and else zero.
+constexpr int64_t if_bytes(const op::Loss& op, int64_t count) {
+  return op.hidden_gradient && op.hidden.type == DType::half ? count : 0;
+}
 
 template <>
 struct Shared<op::Loss> {
@@ -232,23 +236,32 @@ struct Shared<op::Loss> {
         sums(carver.take<float>(divide_up(op.weights.rows, kLeastLossRows) * pitch)),
         targets(carver.take<int32_t>(pitch)),
         target_logits(carver.take<float>(pitch)),
-        log_sums(carver.take<float>(pitch)) {}
+        log_sums(carver.take<float>(pitch)),
+        hidden_bytes(carver.take<int8_t>(if_bytes(op, loss_tokens(op) * op.hidden.columns))),
+        hidden_scales(carver.take<float>(if_bytes(op, op.hidden.columns))) {}
 
   int64_t pitch;
-  std::byte* exponentials;  // Operand (vocabulary, tokens), less each tile's maximum; then the logits' gradient.
+  std::byte* exponentials;  // Operand (vocabulary, tokens), less each tile's maximum. A target's is zero.
   float *maxima, *sums;     // (tiles, tokens)
   int32_t* targets;
   float *target_logits, *log_sums;
+  int8_t* hidden_bytes;
+  float* hidden_scales;
 };
 
 template <>
 struct Own<op::Loss> {
   Own(Carver& carver, const op::Loss& op)
-      : logits(carver.take<float>(kTileRows * round_up(loss_tokens(op), kMaxLanes))),
-        hidden_gradient(carver.take<float>(op.hidden_gradient ? loss_tokens(op) * op.hidden.columns : 0)) {}
+      : logits(carver.take<float>(kTileRows * kTileColumns)),
+        hidden_gradient(carver.take<float>(op.hidden_gradient ? loss_tokens(op) * op.hidden.columns : 0)),
+        by_word(carver.take<uint8_t>(if_bytes(op, kTileRows * kTileColumns))),
+        by_token(carver.take<uint8_t>(if_bytes(op, kTileRows * kTileColumns))),
+        weight_bytes(carver.take<int8_t>(if_bytes(op, kTileRows * kTileColumns))) {}
 
-  float* logits;
+  float* logits;           // Backward, a product of bytes.
   float* hidden_gradient;  // From this thread's tiles.
+  uint8_t *by_word, *by_token;
+  int8_t* weight_bytes;
 };
 
 inline constexpr int64_t kStripColumns = 16;
