@@ -1,1 +1,3 @@
-spikefit_layer(memory spikefit_base)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+spikefit_layer(memory spikefit_base OpenMP::OpenMP_CXX)

@@ -9,7 +9,7 @@
 
 namespace spikefit {
 
-HostArena::HostArena(int64_t bytes) : bytes_(static_cast<size_t>(bytes)) {
+HostArena::HostArena(int64_t bytes, int threads) : bytes_(static_cast<size_t>(bytes)) {
   void* mapped = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) {
     fail(ErrorKind::out_of_memory, "The system refused the {} MiB that this run needs.", bytes >> 20);
@@ -17,6 +17,7 @@ HostArena::HostArena(int64_t bytes) : bytes_(static_cast<size_t>(bytes)) {
   data_ = static_cast<std::byte*>(mapped);
   madvise(mapped, bytes_, MADV_HUGEPAGE);  // Advice: small pages work too.
   constexpr size_t kPage = 4096;
+#pragma omp parallel for num_threads(threads) if (bytes >= int64_t{16} << 20)
   for (size_t at = 0; at < bytes_; at += kPage) static_cast<volatile char*>(mapped)[at] = 0;
 }
 

@@ -8,8 +8,8 @@ namespace spikefit {
 // One allocation of zeroed host memory, every page of which is really taken.
 class HostArena {
  public:
-  // Fails as `out_of_memory`.
-  explicit HostArena(int64_t bytes);
+  // This many threads take the pages. Fails as `out_of_memory`.
+  HostArena(int64_t bytes, int threads);
   HostArena(const HostArena&) = delete;
   ~HostArena();
 

@@ -1,9 +1,9 @@
 #include "text/token_file.h"
 
 #include <malloc.h>
-#include <sys/mman.h>
 
 #include <array>
+#include <memory>
 
 #include "base/error.h"
 #include "text/store.h"
@@ -21,18 +21,18 @@ struct Trailer {
   std::array<char, 8> magic{'s', 'f', 't', 'o', 'k', 'e', 'n', 's'};
 };
 
-TokenFile map_tokens(const InputFile& file, const Dataset& dataset, TokenCounts counts, int width) {
-  const auto size = static_cast<size_t>(file.size());
-  void* data = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
-  if (data == MAP_FAILED) fail_on_file("map", file.path());
-  return {
-      {data, counts.tokens, width}, dataset.bytes, counts.unknown, {data, [size](void* at) { ::munmap(at, size); }}};
+// Windows are read, not mapped: the pages of a mapping would add up to the whole file in the trainer's resident size.
+TokenFile view_tokens(InputFile file, const Dataset& dataset, TokenCounts counts, int width) {
+  const auto read = [shared = std::make_shared<InputFile>(std::move(file))](int64_t offset, std::span<std::byte> out) {
+    shared->read_at(offset, out.data(), out.size());
+  };
+  return {{read, counts.tokens, width}, dataset.bytes, counts.unknown};
 }
 
 // Empty if there is no such file, or it is not whole.
 std::optional<TokenFile> open_token_file(const fs::path& path, const Dataset& dataset, int width) {
   if (std::error_code ignored; !fs::exists(path, ignored)) return std::nullopt;
-  const InputFile file(path);
+  InputFile file(path);
   Trailer trailer;
   const int64_t id_bytes = file.size() - static_cast<int64_t>(sizeof(trailer));
   if (id_bytes < 0) return std::nullopt;
@@ -42,7 +42,7 @@ std::optional<TokenFile> open_token_file(const fs::path& path, const Dataset& da
   const auto [tokens, unknown] = trailer.counts;
   if (trailer.width != width || id_bytes % width != 0 || tokens != id_bytes / width) return std::nullopt;
   if (unknown < 0 || unknown > tokens) return std::nullopt;
-  return map_tokens(file, dataset, trailer.counts, width);
+  return view_tokens(std::move(file), dataset, trailer.counts, width);
 }
 
 }  // namespace
@@ -50,7 +50,10 @@ std::optional<TokenFile> open_token_file(const fs::path& path, const Dataset& da
 TokenFile prepare_tokens(const fs::path& home, const Dataset& dataset, const Tokenizer& tokenizer,
                          const TokenizeProgress& progress) {
   InputFile text = open_stored_text(home, dataset);
-  if (tokenizer.is_byte() && dataset.documents == 1) return map_tokens(text, dataset, {text.size(), 0}, 1);
+  if (tokenizer.is_byte() && dataset.documents == 1) {
+    const TokenCounts counts{text.size(), 0};
+    return view_tokens(std::move(text), dataset, counts, 1);
+  }
 
   const int width = tokenizer.is_byte() ? 1 : tokenizer.vocab_size() <= 65536 ? 2 : 4;
   const fs::path path = text.path().parent_path() / (tokenizer.digest() + ".tokens");
@@ -63,7 +66,7 @@ TokenFile prepare_tokens(const fs::path& home, const Dataset& dataset, const Tok
   ::malloc_trim(0);
   if (auto made_meanwhile = open_token_file(path, dataset, width)) return *std::move(made_meanwhile);
   out.commit();
-  return map_tokens(InputFile(path), dataset, trailer.counts, width);
+  return view_tokens(InputFile(path), dataset, trailer.counts, width);
 }
 
 }  // namespace spikefit::text

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <set>
 #include <string>
 
@@ -12,12 +11,11 @@
 
 namespace spikefit::text {
 
-// A dataset's tokens, mapped into memory for as long as a copy of this lives, even if the dataset is deleted.
+// A dataset's tokens, readable for as long as a copy of the view lives, even if the dataset is deleted.
 struct TokenFile {
   TokenView view;
   int64_t text_bytes = 0;  // What all of `view` stands for, for bits per byte.
   int64_t unknown_tokens = 0;
-  std::shared_ptr<const void> mapping;
 
   double unknown_share() const {
     return view.count == 0 ? 0 : static_cast<double>(unknown_tokens) / static_cast<double>(view.count);
@@ -27,7 +25,7 @@ struct TokenFile {
 // Told the share done, from 0 to 1, a few times a second, on the caller's thread. It may throw to stop the work.
 using TokenizeProgress = std::function<void(double)>;
 
-// Maps the cached token file, first making it on all cores if there is none. A cached one loads no module.
+// Opens the cached token file, first making it on all cores if there is none. A cached one loads no module.
 TokenFile prepare_tokens(const fs::path& home, const Dataset& dataset, const Tokenizer& tokenizer,
                          const TokenizeProgress& progress = {});
 

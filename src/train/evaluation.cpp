@@ -30,7 +30,7 @@ void require_window(int64_t tokens, int64_t seq_len) {
        with_commas(seq_len), with_commas(seq_len + 1), with_commas(tokens));
 }
 
-WindowScores evaluate_windows(Engine& engine, TokenView tokens,
+WindowScores evaluate_windows(Engine& engine, const TokenView& tokens,
                               const std::function<void(int64_t, int64_t)>& on_progress) {
   const Request& request = engine.spec().request;
   const int64_t seq_len = request.seq_len;

@@ -16,7 +16,7 @@ struct WindowScores {
 void require_window(int64_t tokens, int64_t seq_len);
 
 // Scores the text's consecutive whole windows of the engine's `seq_len`. `on_progress` is told the windows done.
-WindowScores evaluate_windows(Engine& engine, TokenView tokens,
+WindowScores evaluate_windows(Engine& engine, const TokenView& tokens,
                               const std::function<void(int64_t done, int64_t windows)>& on_progress = {});
 
 }  // namespace spikefit

@@ -7,7 +7,7 @@ namespace spikefit {
 
 Team::Team(Engine& engine, TokenView tokens, GradientReducer* reducer)
     : engine_(engine),
-      tokens_(tokens),
+      tokens_(std::move(tokens)),
       reducer_(reducer),
       own_windows_(engine.spec().request.batch_size / engine.spec().ranks),
       window_tokens_(engine.spec().request.seq_len + 1) {

@@ -142,6 +142,14 @@ def test_a_job_keeps_its_request_with_only_defaults_filled_in(jobs, corpus):
     assert jobs.all() == [job]
 
 
+def test_a_long_text_takes_no_more_memory_than_a_short_one(jobs, tmp_path):
+    peaks = []
+    for lines in (50_000, 2_500_000):
+        (text := tmp_path / f"{lines}.txt").write_text("a neuron leaks, then fires\n" * lines)
+        peaks.append(jobs.train(text, steps=100, batch_size=32, eval_tokens=1024)["peak_memory_mb"])
+    assert peaks[1] < peaks[0] + 10
+
+
 def test_epochs_become_steps(spikefit, corpus):
     request = {name: value for name, value in TINY.items() if name != "steps"} | {"batch_size": 64, "epochs": 2}
     job = spikefit.json("train", corpus, *flags(request), "--validation-fraction", "0")

@@ -230,7 +230,7 @@ TEST_P(Trained, EvaluationWeighsEveryWindowAlike) {
   std::string text;
   while (text.size() < 17000) text += run_.text;
   text += std::string(3000, 'z');
-  const TokenView tokens{text.data(), std::ssize(text), 1};
+  const TokenView tokens = view_of(text);
   int rounds = 0;
   const WindowScores scores = evaluate_windows(*engine, tokens, [&](int64_t, int64_t) { ++rounds; });
   ASSERT_GT(rounds, 1);
@@ -268,7 +268,7 @@ TEST_P(Trained, GenerationFollowsItsSeedAndGivesTheLossOfAWholePassPastSeqLen) {
     for (const double logit : logits) total += std::exp(logit);
     loss += (std::log(total) - logits[tokens[i + 1]]) / 42;
   }
-  EXPECT_NEAR(evaluate_windows(*open(Purpose::evaluation, 42), {tokens.data(), 43, 4}).loss, loss, 1e-3);
+  EXPECT_NEAR(evaluate_windows(*open(Purpose::evaluation, 42), view_of(tokens).slice(0, 43)).loss, loss, 1e-3);
 
   EXPECT_TRUE(fails(ErrorKind::invalid_request, "at least one", [&] { generate_tokens(*engine, {}, 1, {}, {}); }));
   const std::array<int32_t, 1> unknown = {256};

@@ -25,13 +25,22 @@ inline Request tiny_request(Architecture architecture = Architecture::dense_chro
 
 inline std::string bytes_of(const fs::path& file) { return read_file(file, size_t{1} << 26); }
 
+template <typename Ids>
+TokenView view_of(const Ids& ids) {
+  const auto read = [bytes = std::as_bytes(std::span(ids))](int64_t offset, std::span<std::byte> out) {
+    ASSERT_LE(offset + out.size(), bytes.size());
+    std::ranges::copy(bytes.subspan(offset, out.size()), out.begin());
+  };
+  return {read, std::ssize(ids), sizeof ids[0]};
+}
+
 // A run on a few lines of text, in a folder of its own, that keeps what it is told.
 struct TinyRun : ProgressSink {
   explicit TinyRun(Request request = tiny_request()) : request(std::move(request)) {
     for (int i = 0; i < 60; ++i) text += "neuron " + std::to_string(i % 7) + " leaks, then fires.\n";
   }
 
-  TokenView tokens() const { return {text.data(), std::ssize(text), 1}; }
+  TokenView tokens() const { return view_of(text); }
 
   // With a new engine each time, as a new process would.
   TrainingOutcome train() {

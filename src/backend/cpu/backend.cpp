@@ -40,7 +40,7 @@ class Schedule {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes), crew_(setup.threads) {
+  explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes, setup.threads), crew_(setup.threads) {
     for (int thread = 0; thread < setup.threads; ++thread) {
       std::byte* workspace = arena_.data() + setup.workspace.offset + thread * cpu::kWorkspacePerThread;
       products_.emplace_back(std::span(workspace, cpu::kLibraryBytes));

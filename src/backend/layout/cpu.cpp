@@ -1,5 +1,7 @@
 #include "backend/layout/cpu.h"
 
+#include <bit>
+
 #include "backend/layout/layout.h"
 
 namespace spikefit {
@@ -15,7 +17,9 @@ class CpuLayout final : public Layout {
   }
 
   // Enough to give each thread work, and to repay reading the weights; no more, so that activations stay in cache.
-  int64_t slice_tokens(int64_t d_model) const override { return std::max<int64_t>(128 * threads_, d_model / 2); }
+  int64_t slice_tokens(int64_t d_model) const override {
+    return std::max(int64_t{128} * threads_, static_cast<int64_t>(std::bit_ceil<uint64_t>(d_model / 2)));
+  }
 
   int64_t workspace_bytes() const override { return threads_ * cpu::kWorkspacePerThread; }
 

@@ -35,7 +35,7 @@ void keep_niceness() {
 
 // Leaves a word in the log, which becomes the job's error, and then dies of the signal as usual.
 void report_crash(int signal) {
-  const std::string_view words = signal == SIGBUS   ? "Bus error: a mapped file shrank, or its storage failed.\n"
+  const std::string_view words = signal == SIGBUS ? "Bus error: a file of this program shrank, or its storage failed.\n"
                                  : signal == SIGILL ? "Illegal instruction.\n"
                                                     : "Segmentation fault.\n";
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, words.data(), words.size());
