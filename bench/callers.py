@@ -25,7 +25,8 @@ def pages(count: int) -> list[tuple[int, int]]:
 def command_line(name: str, *arguments: Any) -> Any:
     def run(*words: object) -> Any:
         done = subprocess.run([BINARY, *map(str, words), "--json"], capture_output=True, check=False)
-        if not done.stdout or "state" not in (answer := json.loads(done.stdout)):
+        answer = json.loads(done.stdout)
+        if "state" not in answer:  # A cancelled job is not a success, and is what we asked for.
             done.check_returncode()
         return answer
 

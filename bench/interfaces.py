@@ -56,8 +56,8 @@ def write_text(path: Path, size: int) -> Path:
 
 def until(server: callers.Caller, job_id: str, reached: Callable[[dict[str, Any]], bool]) -> Any:
     while not reached(job := server("job", job_id)):
-        if job["error"]:
-            raise SystemExit(job["error"]["message"])
+        if job["state"] not in ("starting", "running"):
+            raise SystemExit(f"{job_id} ended as {job['state']}: {job['error']}")
         time.sleep(0.005)
     return job
 
@@ -67,10 +67,9 @@ def one_round(call: callers.Caller, server: callers.Caller, timing: Any, size: s
     request, text = shape | {"eval_tokens": 512}, write_text(folder / "text.txt", megabytes * 10**6)
 
     def wait(job_id: str, state: str) -> None:
-        try:
-            assert call("wait", job_id) == state
-        except NotImplementedError:  # A client of HTTP polls.
-            until(server, job_id, lambda job: job["state"] == state)
+        with contextlib.suppress(NotImplementedError):  # A client of HTTP polls.
+            call("wait", job_id)
+        until(server, job_id, lambda job: job["state"] == state)
 
     with timing("`capacity`"):
         call("capacity", request)
@@ -98,6 +97,12 @@ def one_round(call: callers.Caller, server: callers.Caller, timing: Any, size: s
     return str(job_id)
 
 
+def stop_jobs(client: spikefit.Client) -> None:
+    for job in client.jobs():
+        if job["state"] in ("starting", "running"):
+            client.wait(client.cancel(job["job_id"])["job_id"])
+
+
 def main() -> None:
     table = Table()
     with contextlib.ExitStack() as stack:
@@ -106,6 +111,7 @@ def main() -> None:
             os.environ.pop(name, None)
         os.environ.update(SPIKEFIT_HOME=f"{folder}/home", DEVICE="cpu", PATH=f"{BINARY.parent}:{os.environ['PATH']}")
         client = stack.enter_context(spikefit.Client())
+        stack.callback(stop_jobs, client)
         pipe = subprocess.PIPE
         sdk = stack.enter_context(subprocess.Popen([BINARY.with_name("bench_sdk")], stdin=pipe, stdout=pipe, text=True))
         server = callers.over_http(client.url)

@@ -136,7 +136,8 @@ struct Logits {
 };
 
 // loss += scale * the summed cross-entropy of those logits against each next token; and that term's gradients, unless
-// they are absent. It works in chunks of tokens, so that its scratch stops growing with them.
+// they are absent. It works in chunks of tokens, so that its scratch stops growing with them. Where `hidden` is half,
+// the products that make the gradients may read bytes.
 struct Loss {
   Windows windows;
   Tensor hidden;   // Operand (tokens, d).
@@ -225,7 +226,7 @@ struct EmbedBackward {
   Tensor mix_gradient;
 };
 
-// total += the sum of the rows of `parts`, which are then zeros. Recorded only for lanes.
+// total += the sum of the rows of `parts`, which are then zeros. Recorded only for tracks.
 struct Merge {
   Tensor parts;
   Tensor total;  // (1, count)
@@ -304,12 +305,12 @@ using Op = std::variant<op::Embed, op::Encode, op::Linear, op::LinearFire, op::F
                         op::Narrow, op::Quantize, op::Pack, op::GradientNorm, op::AdamW>;
 
 struct Instruction {
-  static constexpr int32_t kNoLane = -1;
+  static constexpr int32_t kNoTrack = -1;
 
   Op op;
   Tensor scratch;  // Layout::scratch_bytes(op), holding anything.
-  // On the CPU: the thread that runs it alone. Between two instructions without one, lanes may run in any order.
-  int32_t lane = kNoLane;
+  // On the CPU: the thread that runs it alone. Between two instructions without one, tracks may run in any order.
+  int32_t track = kNoTrack;
 };
 
 }  // namespace spikefit

@@ -6,8 +6,8 @@ namespace spikefit {
 
 std::string_view to_string(Use use) {
   static constexpr std::array<std::string_view, kUses> kNames = {
-      "weights",           "gradients",           "Adam moments",   "weight copies",    "tokens",
-      "saved activations", "working activations", "kernel scratch", "library workspace"};
+      "weights",           "gradients",           "Adam moments",   "weight copies",     "tokens",
+      "saved activations", "working activations", "kernel scratch", "library workspace", "spare"};
   return kNames.at(static_cast<size_t>(use));
 }
 
@@ -15,7 +15,7 @@ void Planner::add(Use use, Bytes bytes) {
   level_.total += bytes;
   level_.by_use[static_cast<size_t>(use)] += bytes;
   if (level_.total > peak_.total) peak_ = level_;
-  if (limit_ >= 0 && level_.total > limit_) fail(ErrorKind::internal, "A lane takes more memory than was set aside.");
+  if (limit_ >= 0 && level_.total > limit_) fail(ErrorKind::internal, "A track takes more memory than was set aside.");
 }
 
 Tensor Planner::take(Use use, int64_t rows, int64_t columns, DType type) {
@@ -37,9 +37,9 @@ Planner Planner::set_aside(const Level& level) {
   return part;
 }
 
-void Planner::raise_peak(Use use, Bytes bytes) {
+void Planner::raise_peak(Bytes bytes) {
   if (bytes <= peak_.total) return;
-  peak_.by_use[static_cast<size_t>(use)] += bytes - peak_.total;
+  peak_.by_use[static_cast<size_t>(Use::spare)] += bytes - peak_.total;
   peak_.total = bytes;
 }
 

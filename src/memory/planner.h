@@ -8,8 +8,8 @@
 namespace spikefit {
 
 // What a buffer is for, as the capacity report's breakdown shows it. Those up to `copies` are `optimizer_mb`.
-enum class Use { weights, gradients, moments, copies, tokens, saved, working, scratch, workspace };
-inline constexpr size_t kUses = static_cast<size_t>(Use::workspace) + 1;
+enum class Use { weights, gradients, moments, copies, tokens, saved, working, scratch, workspace, spare };
+inline constexpr size_t kUses = static_cast<size_t>(Use::spare) + 1;
 
 std::string_view to_string(Use use);
 
@@ -46,8 +46,8 @@ class Planner {
   Tensor borrow(Use use, int64_t bytes);
   // Takes room for buffers that reach this level, and returns the planner that gives it out, and no more.
   Planner set_aside(const Level& level);
-  // Makes the peak at least `bytes`.
-  void raise_peak(Use use, Bytes bytes);
+  // Makes the peak at least `bytes`, with spare room.
+  void raise_peak(Bytes bytes);
 
   const Level& peak() const { return peak_; }
 

@@ -10,6 +10,11 @@ std::span<const LayerKind> layer_kinds(Architecture architecture) {
   return std::span(kKinds).subspan(architecture == Architecture::dense_chronospike ? 0 : 2);
 }
 
+int64_t fan_in_of(const Request& request, int64_t inputs) {
+  if (request.architecture == Architecture::dense_chronospike) return inputs;
+  return static_cast<int64_t>(std::ceil(request.connectivity * static_cast<double>(inputs)));
+}
+
 Tensor span_of(const Tensor& first, const Tensor& last) {
   return first.view(0, 1, (last.offset + round_up(last.bytes(), Planner::kAlignment) - first.offset) / 4);
 }
@@ -60,7 +65,7 @@ Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner)
   for (int64_t number = 0; number < request.num_blocks; ++number) {
     for (const LayerKind& kind : kinds) {
       const int64_t inputs = kind.inputs * d, outputs = kind.outputs * d;
-      const auto fan_in = static_cast<int64_t>(std::ceil(request.connectivity * static_cast<double>(inputs)));
+      const int64_t fan_in = fan_in_of(request, inputs);
       layers.push_back({inputs, outputs, sparse ? parameter(outputs, fan_in) : parameter(inputs, outputs)});
     }
   }

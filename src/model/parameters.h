@@ -20,6 +20,9 @@ struct LayerKind {
 
 std::span<const LayerKind> layer_kinds(Architecture architecture);
 
+// How many of a layer's inputs each output reads.
+int64_t fan_in_of(const Request& request, int64_t inputs);
+
 struct Layer {
   int64_t inputs = 0;
   int64_t outputs = 0;

@@ -16,24 +16,24 @@ std::unique_ptr<Layout> layout_of(const Spec& spec, int threads) {
 
 }  // namespace
 
-// A size may grow past where lanes are used, or up to there. So that it never plans less, both ways would fit.
-Plan::Plan(const Spec& spec, Keep keep) : Plan(spec, keep, lanes_of(spec)) {
-  if (lanes_.count > 1) {
-    planner_.raise_peak(Use::working, Plan(spec, Keep::sizes, 1).bytes());
-  } else if (const auto laned = largest_in_lanes(spec)) {
-    planner_.raise_peak(Use::working, Plan(laned->spec, Keep::sizes, laned->lanes).bytes());
+// A size may grow past where tracks are used, or up to there. So that it never plans less, both ways would fit.
+Plan::Plan(const Spec& spec, Keep keep) : Plan(spec, keep, tracks_of(spec)) {
+  if (tracks_.count > 1) {
+    planner_.raise_peak(Plan(spec, Keep::sizes, 1).bytes());
+  } else if (const auto tracked = largest_on_tracks(spec)) {
+    planner_.raise_peak(Plan(tracked->spec, Keep::sizes, tracked->tracks).bytes());
   }
 }
 
-Plan::Plan(const Spec& spec, Keep keep, int64_t lanes)
+Plan::Plan(const Spec& spec, Keep keep, int64_t tracks)
     : spec_(spec),
       keep_(keep),
       layout_(layout_of(spec, spec.threads)),
-      lane_layout_(layout_of(spec, lanes > 1 ? 1 : spec.threads)),
+      track_layout_(layout_of(spec, tracks > 1 ? 1 : spec.threads)),
       parameters(spec, *layout_, planner_) {
   workspace = planner_.take_bytes(Use::workspace, layout_->workspace_bytes());
   control = planner_.take_bytes(Use::working, sizeof(StepControl));
-  spec.purpose == Purpose::generation ? record_generation() : record_batches(lanes);
+  spec.purpose == Purpose::generation ? record_generation() : record_batches(tracks);
   record_weights();
 }
 
@@ -67,11 +67,11 @@ void Plan::record_weights() {
   copy_layers(update);
 }
 
-void Plan::record_batches(int64_t lanes) {
+void Plan::record_batches(int64_t tracks) {
   const bool training = spec_.purpose == Purpose::training;
-  const Slices slices(spec_, *lane_layout_, lanes);
+  const Slices slices(spec_, *track_layout_, tracks);
   const int64_t seq_len = spec_.request.seq_len, windows = slices.windows;
-  lanes_ = Stack::plan_lanes(spec_, parameters, planner_, lanes, *lane_layout_, slices.lane_tokens);
+  tracks_ = Stack::plan_tracks(spec_, parameters, planner_, tracks, *track_layout_, slices.track_tokens);
   tokens = planner_.take(Use::tokens, slices.batch, seq_len + 1, DType::i32);
   spike_counts = planner_.take(Use::working, spec_.request.num_blocks * kMaxSpikeLayersPerBlock, 1, DType::i64);
   evaluation_loss = planner_.take(Use::working, 1, 1);
@@ -79,17 +79,19 @@ void Plan::record_batches(int64_t lanes) {
   const auto slice = [&](int64_t first, int64_t count) { return Slice{{tokens.slice(first, count)}, count * seq_len}; };
 
   const Recorder unkept(*layout_, planner_, nullptr);
-  const Slice largest{slice(0, windows).windows, lanes * slices.lane_tokens};
-  training ? record_gradient(unkept, largest, true) : record_evaluation(unkept, largest, lanes_);
-  if (lanes > 1) record_evaluation(unkept, slice(0, 1), {});
+  const Slice largest{slice(0, windows).windows, tracks * slices.track_tokens};
+  training ? record_gradient(unkept, largest, true) : record_evaluation(unkept, largest, tracks_);
+  if (tracks > 1) record_evaluation(unkept, slice(0, 1), {});
   if (keep_ == Keep::sizes) return;
 
   if (training) {
-    const int64_t earlier = (slices.batch - 1) / windows;
-    if (earlier > 0) record_gradient(record(Task::gradient, earlier), slice(0, windows), false);
-    record_gradient(record(Task::gradient), slice(earlier * windows, slices.batch - earlier * windows), true);
+    // The last slice is recorded apart where it is shorter, or where tracks merge their gradients in it.
+    const int64_t last = tracks > 1 ? (slices.batch - 1) % windows + 1 : slices.batch % windows;
+    const int64_t earlier = (slices.batch - last) / windows;
+    if (earlier > 0) record_gradient(record(Task::gradient, earlier), slice(0, windows), last == 0);
+    if (last > 0) record_gradient(record(Task::gradient), slice(slices.batch - last, last), true);
   }
-  record_evaluation(record(Task::evaluate), slice(0, windows), lanes_);
+  record_evaluation(record(Task::evaluate), slice(0, windows), tracks_);
   if (windows > 1) record_evaluation(record(Task::evaluate_one), slice(0, 1), {});
 }
 
@@ -100,7 +102,7 @@ void Plan::record_gradient(Recorder recorder, const Slice& slice, bool last) {
   };
   const Planner::Scope scope(planner_);
   Ends ends(recorder, request, parameters, slice.windows, slice.tokens, true);
-  Stack stack(recorder, spec_, parameters, lanes_, {ends.x(), request.seq_len, true, spike_counts});
+  Stack stack(recorder, spec_, parameters, tracks_, {ends.x(), request.seq_len, true, spike_counts});
   const auto batch_tokens = static_cast<float>(request.batch_size * request.seq_len);
   const op::Stream stream = ends.add_loss(ends.read_out(), 1 / batch_tokens, parameters.gradient(parameters.loss));
   ready(parameters.head, parameters.head);
@@ -115,11 +117,11 @@ void Plan::record_gradient(Recorder recorder, const Slice& slice, bool last) {
   ready(parameters.head_bias, parameters.loss);
 }
 
-void Plan::record_evaluation(Recorder recorder, const Slice& slice, const Lanes& lanes) {
+void Plan::record_evaluation(Recorder recorder, const Slice& slice, const Tracks& tracks) {
   const Planner::Scope scope(planner_);
   recorder.emit(op::Clear{evaluation_loss});
   Ends ends(recorder, spec_.request, parameters, slice.windows, slice.tokens, false);
-  Stack stack(recorder, spec_, parameters, lanes, {ends.x(), spec_.request.seq_len, false, spike_counts});
+  Stack stack(recorder, spec_, parameters, tracks, {ends.x(), spec_.request.seq_len, false, spike_counts});
   ends.add_loss(ends.read_out(), 1, evaluation_loss);
   if (recorder.keeps()) spike_layers = std::move(stack.spike_layers());
 }

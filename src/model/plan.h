@@ -36,21 +36,21 @@ class Plan {
     int64_t tokens;
   };
 
-  Plan(const Spec& spec, Keep keep, int64_t lanes);
+  Plan(const Spec& spec, Keep keep, int64_t tracks);
 
   Recorder record(Task task, int64_t repeats = 1);
   void record_weights();
-  void record_batches(int64_t lanes);
+  void record_batches(int64_t tracks);
   void record_gradient(Recorder recorder, const Slice& slice, bool last);
-  void record_evaluation(Recorder recorder, const Slice& slice, const Lanes& lanes);
+  void record_evaluation(Recorder recorder, const Slice& slice, const Tracks& tracks);
   void record_generation();
 
   Spec spec_;
   Keep keep_;
   std::unique_ptr<Layout> layout_;
-  std::unique_ptr<Layout> lane_layout_;
+  std::unique_ptr<Layout> track_layout_;
   Planner planner_;
-  Lanes lanes_;
+  Tracks tracks_;
   std::array<Program, kTasks> programs_;
 
  public:

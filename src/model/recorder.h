@@ -14,10 +14,10 @@ class Recorder {
 
   bool keeps() const { return segment_ != nullptr; }
 
-  // One that writes to the same segment, for this lane.
-  Recorder in_lane(int64_t lane, const Layout& lane_layout, Planner& lane_planner) const {
-    Recorder recorder(lane_layout, lane_planner, segment_);
-    recorder.lane_ = static_cast<int32_t>(lane);
+  // One that writes to the same segment, for this track.
+  Recorder on_track(int64_t track, const Layout& track_layout, Planner& track_planner) const {
+    Recorder recorder(track_layout, track_planner, segment_);
+    recorder.track_ = static_cast<int32_t>(track);
     return recorder;
   }
 
@@ -27,7 +27,7 @@ class Recorder {
 
   void emit(const Op& op) {
     const Tensor scratch = planner.borrow(Use::scratch, layout.scratch_bytes(op));
-    if (keeps()) segment_->instructions.push_back({op, scratch, lane_});
+    if (keeps()) segment_->instructions.push_back({op, scratch, track_});
   }
 
   // Fills what take_expanded() gave.
@@ -51,7 +51,7 @@ class Recorder {
 
  private:
   Segment* segment_;
-  int32_t lane_ = Instruction::kNoLane;
+  int32_t track_ = Instruction::kNoTrack;
 };
 
 }  // namespace spikefit

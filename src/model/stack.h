@@ -6,12 +6,12 @@
 
 namespace spikefit {
 
-// What a plan's lanes have for all of its slices. See slices.h.
-struct Lanes {
+// What a plan's tracks have for all of its slices. See slices.h.
+struct Tracks {
   int64_t count = 1;
   const Layout* layout = nullptr;  // Of one thread.
-  Planner::Level buffers;          // The most that one lane takes.
-  // A row for each lane but the first, which adds to the gradient itself. They are zeros between steps.
+  Planner::Level buffers;          // The most that one track takes.
+  // A row for each track but the first, which adds to the gradient itself. They are zeros between steps.
   std::vector<Tensor> weight_gradients;  // By block.
   Tensor bias_gradients;
 };
@@ -20,24 +20,24 @@ struct Lanes {
 class Stack {
  public:
   // Records the forward pass.
-  Stack(Recorder& recorder, const Spec& spec, const Parameters& parameters, const Lanes& lanes,
+  Stack(Recorder& recorder, const Spec& spec, const Parameters& parameters, const Tracks& tracks,
         const Pass::Setup& setup);
 
-  // Takes the lanes' gradients, and finds their buffers' size for this much work each.
-  static Lanes plan_lanes(const Spec& spec, const Parameters& parameters, Planner& planner, int64_t count,
-                          const Layout& layout, int64_t lane_tokens);
+  // Takes the tracks' gradients, and finds their buffers' size for this much work each.
+  static Tracks plan_tracks(const Spec& spec, const Parameters& parameters, Planner& planner, int64_t count,
+                            const Layout& layout, int64_t track_tokens);
 
-  std::vector<SpikeLayer>& spike_layers() { return lanes_.front().pass.spike_layers(); }
+  std::vector<SpikeLayer>& spike_layers() { return tracks_.front().pass.spike_layers(); }
   // Call it for each block, from the last to the first.
   void backward(int64_t block, const op::Stream& stream);
-  // These add the lanes' gradients to the one that AdamW reads.
+  // These add the tracks' gradients to the one that AdamW reads.
   void merge_weights(int64_t block);
   void merge_biases();
 
  private:
-  struct Lane {
-    Lane(const Recorder& given, const Spec& spec, const Parameters& parameters, const Pass::Setup& setup,
-         int64_t lane_number, int64_t row);
+  struct Track {
+    Track(const Recorder& given, const Spec& spec, const Parameters& parameters, const Pass::Setup& setup,
+          int64_t track_number, int64_t row);
 
     Recorder recorder;
     Pass pass;
@@ -47,9 +47,9 @@ class Stack {
 
   Recorder& recorder_;
   const Parameters& parameters_;
-  const Lanes& shared_;
+  const Tracks& shared_;
   std::deque<Planner> planners_;
-  std::deque<Lane> lanes_;
+  std::deque<Track> tracks_;
 };
 
 }  // namespace spikefit

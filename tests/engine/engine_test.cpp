@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "draw.h"
 #include "model/slices.h"
@@ -30,12 +31,14 @@ size_t number_of(const Engine& engine, std::string_view name) {
   return std::ranges::find(engine.tensors(), name, &TensorInfo::name) - engine.tensors().begin();
 }
 
+size_t size_of(const TensorInfo& tensor) { return tensor.shape[0] * (tensor.shape.size() == 2 ? tensor.shape[1] : 1); }
+
 std::vector<float> all_of(const Engine& engine, Slot slot) {
   std::vector<float> values;
   for (size_t number = 0; number < engine.tensors().size(); ++number) {
     const TensorInfo& tensor = engine.tensors()[number];
     if (tensor.is_index) continue;
-    const size_t size = tensor.shape[0] * (tensor.shape.size() == 2 ? tensor.shape[1] : 1);
+    const size_t size = size_of(tensor);
     values.resize(values.size() + size);
     engine.read(number, slot, 0, tensor.shape[0], &values[values.size() - size]);
   }
@@ -65,7 +68,7 @@ TEST(Engine, HandsOverEachFinalGradientOnce) {
   for (const int threads : {1, 2}) {
     Spec spec = tiny();
     spec.threads = threads;
-    ASSERT_EQ(lanes_of(spec), threads);
+    ASSERT_EQ(tracks_of(spec), threads);
     Engine whole(spec), doubled(spec);
     whole.initialize();
     doubled.initialize();
@@ -81,9 +84,9 @@ TEST(Engine, HandsOverEachFinalGradientOnce) {
 }
 
 // Windows are independent going forward, so the spikes are the same, and only the order of sums differs.
-TEST(Engine, GivesTheSameGradientInAnyNumberOfLanes) {
+TEST(Engine, GivesTheSameGradientInAnyNumberOfTracks) {
   Draw draw(6);
-  int laned = 0;
+  int tracked = 0;
   for (int number = 0; number < 40; ++number) {
     Spec spec = draw.spec({.d_model = 48, .num_blocks = 3, .time_steps = 3, .batch_size = 23, .seq_len = 90}, 60);
     spec.vocab_size += 50;
@@ -100,12 +103,36 @@ TEST(Engine, GivesTheSameGradientInAnyNumberOfLanes) {
     };
     const auto [expected, expected_loss] = second_step(1);
     const auto [found, loss] = second_step(2 + draw.pick(4));
-    laned += lanes_of(spec) > 1 ? 1 : 0;
+    tracked += tracks_of(spec) > 1 ? 1 : 0;
     EXPECT_NEAR(loss, expected_loss, 1e-5 * expected_loss) << number;
     const float largest = std::ranges::max(expected);
     for (size_t at = 0; at < found.size(); ++at) ASSERT_NEAR(found[at], expected[at], 1e-4 * largest) << number;
   }
-  EXPECT_GE(laned, 10);
+  EXPECT_GE(tracked, 10);
+}
+
+TEST(Engine, MixedKeepsTheGradientsDirectionOnceTheModelIsSure) {
+  Spec spec{{.d_model = 32, .num_blocks = 1, .time_steps = 2, .batch_size = 4, .seq_len = 24, .device = Device::cpu}};
+  Engine mixed(spec);
+  mixed.initialize();
+  StepResult result;
+  for (int step = 1; step <= 300; ++step) {
+    mixed.compute_gradient([&](int64_t index, std::span<int32_t> window) { counting(step + 13 * index, window); });
+    result = mixed.update(step, 0.01);
+  }
+  ASSERT_LT(result.loss, 0.005);
+  spec.request.precision = Precision::fp32;
+  Engine exact(spec);
+  const std::vector<float> weights = all_of(mixed, Slot::weights);
+  for (size_t number = 0, at = 0; const TensorInfo& tensor : exact.tensors()) {
+    exact.write(number++, Slot::weights, 0, tensor.shape[0], &weights[at]);
+    at += size_of(tensor);
+  }
+  mixed.compute_gradient(counting);
+  exact.compute_gradient(counting);
+  const auto a = all_of(mixed, Slot::gradient), b = all_of(exact, Slot::gradient);
+  const auto dot = [](const auto& x, const auto& y) { return std::inner_product(x.begin(), x.end(), y.begin(), 0.0); };
+  EXPECT_GE(dot(a, b) / std::sqrt(dot(a, a) * dot(b, b)), 0.98);
 }
 
 TEST(Engine, RefusesAnIndexThatIsOutOfRangeOrOrder) {

@@ -54,20 +54,38 @@ TEST(Footprint, NeverFallsAsASizeGrows) {
   }
 }
 
-TEST(Footprint, NeverFallsWhereLanesBeginOrEnd) {
+TEST(Footprint, NeverFallsWhereTracksBeginOrEnd) {
   for (const int threads : {2, 3, 16}) {
-    for (const auto field : {&Request::d_model, &Request::seq_len, &Request::batch_size}) {
+    for (const auto field : {&Request::d_model, &Request::seq_len, &Request::batch_size, &Request::num_blocks}) {
       Spec spec{{.n_heads = 1, .batch_size = 48, .device = Device::cpu}, 256, Purpose::training, threads};
       double before = 0;
-      std::set<int64_t> lanes;
-      for (int64_t size = field == &Request::batch_size ? 1 : 8; size <= 600; ++size) {
+      std::set<int64_t> tracks;
+      for (int64_t size = field == &Request::d_model || field == &Request::seq_len ? 8 : 1; size <= 300; ++size) {
         spec.request.*field = size;
-        lanes.insert(lanes_of(spec));
+        tracks.insert(tracks_of(spec));
         const double planned = footprint(spec).planned_mb;
         ASSERT_GE(planned, before) << threads << " " << size;
         before = planned;
       }
-      EXPECT_TRUE(lanes.contains(1) && lanes.contains(threads));
+      EXPECT_TRUE(tracks.contains(1) && tracks.contains(threads));
+    }
+  }
+}
+
+// Besides its workspace and kernel scratch, a thread adds at most its 128 tokens of a slice.
+TEST(Footprint, HasNoGradientForEachOfManyThreads) {
+  for (const int64_t d_model : {128, 256, 320}) {
+    for (const int64_t seq_len : {16, 128, 512}) {
+      Spec spec{{.d_model = d_model,
+                 .num_blocks = 24,
+                 .time_steps = 1,
+                 .batch_size = 64,
+                 .seq_len = seq_len,
+                 .device = Device::cpu}};
+      const double alone = footprint(spec).activation_mb;
+      spec.threads = 64;
+      const double tokens_mb = 128.0 * 24 * 17 * static_cast<double>(d_model) / (1 << 20);
+      EXPECT_LT(footprint(spec).activation_mb, alone + 64 * (tokens_mb + 3) + 128) << d_model << " " << seq_len;
     }
   }
 }

@@ -152,7 +152,7 @@ TEST(Plans, NeverOverlapLiveBuffers) {
   }
 }
 
-TEST(Plans, ALaneKeepsToItsOwnMemory) {
+TEST(Plans, ATrackKeepsToItsOwnMemory) {
   Planner measured, planner;
   measured.take(Use::saved, 10, 100);
   Planner first = planner.set_aside(measured.peak()), second = planner.set_aside(measured.peak());

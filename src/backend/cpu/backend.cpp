@@ -8,15 +8,15 @@
 namespace spikefit {
 namespace {
 
-// A segment's instructions, with each run of those that have lanes sorted by lane.
+// A segment's instructions, with each run of those that have tracks sorted by track.
 class Schedule {
  public:
   Schedule(const Segment& segment, int threads) : repeats(segment.repeats) {
     for (const Instruction& instruction : segment.instructions) {
-      const bool laned = instruction.lane != Instruction::kNoLane;
-      const size_t lists = laned ? threads : 1;
+      const bool tracked = instruction.track != Instruction::kNoTrack;
+      const size_t lists = tracked ? threads : 1;
       if (stages_.empty() || stages_.back().size() != lists) stages_.emplace_back(lists);
-      stages_.back().at(laned ? instruction.lane : 0).push_back(instruction);
+      stages_.back().at(tracked ? instruction.track : 0).push_back(instruction);
     }
   }
 

@@ -36,13 +36,13 @@ struct Context {
 
   int threads() const { return static_cast<int>(products.size()); }
 
-  // What this instruction runs in. A lane sees one thread, its own.
+  // What this instruction runs in. A track sees one thread, its own.
   Context of(const Instruction& instruction) const {
     Context context = *this;
     context.scratch = instruction.scratch;
-    if (instruction.lane == Instruction::kNoLane) return context;
-    context.products = products.subspan(instruction.lane, 1);
-    context.workspace.offset += instruction.lane * kWorkspacePerThread;
+    if (instruction.track == Instruction::kNoTrack) return context;
+    context.products = products.subspan(instruction.track, 1);
+    context.workspace.offset += instruction.track * kWorkspacePerThread;
     return context;
   }
 

@@ -102,6 +102,12 @@ class LossChunk {
     const auto exponentials = exponentials_.from(tile * height_);
     float* maxima = shared_.maxima + tile * shared_.pitch;
     float* sums = shared_.sums + tile * shared_.pitch;
+    // Targets are kept apart. A sure one as the maximum would leave the other words too few levels of a byte.
+    for (int64_t token = 0; token < tokens; ++token) {
+      if (!holds_target(tile, token)) continue;
+      const int64_t row = shared_.targets[token] - tile * height_;
+      shared_.target_logits[token] = std::exchange(logits[row][token], -1e30F) + bias[row];
+    }
     std::fill_n(maxima, shared_.pitch, std::numeric_limits<float>::lowest());
     std::fill_n(sums, shared_.pitch, 0);
     for (int64_t row = 0; row < count; ++row) {
@@ -120,20 +126,16 @@ class LossChunk {
         if (exponentials.data != nullptr) store(exponential, exponentials[row] + c);
       }
     }
-    for (int64_t token = 0; token < tokens; ++token) {
-      if (!holds_target(tile, token)) continue;
-      const int64_t row = shared_.targets[token] - tile * height_;
-      shared_.target_logits[token] = logits[row][token] + bias[row];
-      if (exponentials.data != nullptr) exponentials[row][token] = Operand{};
-    }
   }
 
   double combine_tiles() const {
     const Rows<float> maxima{shared_.maxima, shared_.pitch}, sums{shared_.sums, shared_.pitch};
     double loss = 0;
     for (int64_t c = 0; c < tokens_; c += kLanes) {
-      Lane highest = load(maxima[0] + c), sum = splat(0);
-      for (int64_t tile = 1; tile < tiles_; ++tile) highest = hn::Max(highest, load(maxima[tile] + c));
+      const Lane target = load(shared_.target_logits + c, tokens_ - c);
+      Lane highest = target;
+      for (int64_t tile = 0; tile < tiles_; ++tile) highest = hn::Max(highest, load(maxima[tile] + c));
+      Lane sum = exp_below(target - highest);
       for (int64_t tile = 0; tile < tiles_; ++tile) {
         sum = hn::MulAdd(load(sums[tile] + c), exp_below(load(maxima[tile] + c) - highest), sum);
       }

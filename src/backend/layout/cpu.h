@@ -241,7 +241,7 @@ struct Shared<op::Loss> {
         hidden_scales(carver.take<float>(if_bytes(op, op.hidden.columns))) {}
 
   int64_t pitch;
-  std::byte* exponentials;  // Operand (vocabulary, tokens), less each tile's maximum. A target's is zero.
+  std::byte* exponentials;  // Operand (vocabulary, tokens), less each tile's maximum. Targets are left out.
   float *maxima, *sums;     // (tiles, tokens)
   int32_t* targets;
   float *target_logits, *log_sums;

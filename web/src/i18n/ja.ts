@@ -146,6 +146,7 @@ export const ja: Words = {
     "working activations": "計算中の活性値",
     "kernel scratch": "一時領域",
     "library workspace": "workspace",
+    spare: "予備",
   },
   remedies: "どれか 1 つの変更で収まります",
   sameGradient: "勾配は同じ",
