@@ -114,7 +114,7 @@ SHAPES = {
     "small": {"d_model": 128, "n_heads": 4, "num_blocks": 4, "time_steps": 4, "batch_size": 12, "seq_len": 64},
     "least": {"d_model": 8, "n_heads": 8, "num_blocks": 1, "time_steps": 1, "batch_size": 40, "seq_len": 2},
     "long": {"d_model": 40, "n_heads": 4, "num_blocks": 1, "time_steps": 2, "batch_size": 1, "seq_len": 700},
-    "wide": {"d_model": 530, "n_heads": 5, "num_blocks": 1, "time_steps": 2, "batch_size": 3, "seq_len": 33},
+    "wide": {"d_model": 530, "n_heads": 5, "num_blocks": 1, "time_steps": 2, "batch_size": 9, "seq_len": 33},
     "slow": {"d_model": 33, "n_heads": 1, "num_blocks": 1, "time_steps": 64, "batch_size": 3, "seq_len": 17},
     "words": {"d_model": 31, "n_heads": 1, "vocab_size": 5003},
 }

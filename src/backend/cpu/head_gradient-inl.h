@@ -37,7 +37,7 @@ inline constexpr float kLargestShare = 255;
 // Offsets from -1/2 to 1/2, of which any run is evenly spread. Rounding with them keeps the sum of many small
 // probabilities, which plain rounding would drop.
 inline constexpr auto kDither = [] {
-  std::array<float, kTileRows + kTileColumns + kMaxLanes> offsets{};
+  std::array<float, kTileRows + kMostLossTokens> offsets{};
   for (uint32_t at = 0; at < offsets.size(); ++at) {
     offsets[at] = static_cast<float>(at * 0x9e3779b9U >> 8) * 0x1p-24F - 0.5F;  // Multiples of the golden ratio.
   }
@@ -107,7 +107,7 @@ void add_gradients(const HeadTile& tile, Rows<Half> exponentials, const Half* /*
   const auto own = context.own(tile.op, tile.thread);
   const int64_t d = tile.op.hidden.columns, width = tile_size(d, 64, kTileColumns, 1), pitch = exponentials.stride;
   const Rows<float> product{own.logits, width};
-  float word_scales[kTileRows], token_scales[kTileColumns], weight_scales[kTileColumns];
+  float word_scales[kTileRows], token_scales[kMostLossTokens], weight_scales[kTileColumns];
   if (!context.preparing) {
     quantize_softmax(tile, exponentials, own, word_scales);
     copy_row(tile.factors, token_scales, tile.tokens, 1 / kLargestShare);

@@ -179,7 +179,7 @@ class LossChunk {
 
 void run(const Context& context, const op::Loss& op) {
   with_type(op.hidden, [&]<typename Operand>(Operand) HWY_ATTR {
-    const int64_t tokens = op.hidden.rows, size = tile_size(tokens, kMaxLanes, kTileColumns, 1);
+    const int64_t tokens = op.hidden.rows, size = tile_size(tokens, kMaxLanes, loss_pitch(op), 1);
     double loss = 0;
     for (int64_t first = 0; first < tokens; first += size) {
       const LossChunk<Operand> chunk(context, op, first, std::min(size, tokens - first));

@@ -218,8 +218,13 @@ struct Own<op::AttentionBackward> : HeadScratch {
   float *key_floats, *key_gradient, *value_gradient, *query_floats, *read_gradient, *score_gradient;
 };
 
-// The loss takes this many tokens at a time, and the vocabulary in tiles of at least kLeastLossRows.
-constexpr int64_t loss_tokens(const op::Loss& op) { return std::min(op.hidden.rows, kTileColumns); }
+// The loss takes this many tokens at a time, and the vocabulary in tiles of at least kLeastLossRows. Each chunk passes
+// over the whole head and its gradient, so a wide model's are longer.
+inline constexpr int64_t kMostLossTokens = 512;
+constexpr int64_t loss_tokens(const op::Loss& op) {
+  return std::min(op.hidden.rows, op.hidden.columns > 512 ? kMostLossTokens : kTileColumns);
+}
+constexpr int64_t loss_pitch(const op::Loss& op) { return round_up(loss_tokens(op), kMaxLanes); }
 inline constexpr int64_t kLeastLossRows = 64;
 // Where the logits are made from bf16, their gradient is multiplied as bytes. This is `count` there, and else zero.
 constexpr int64_t if_bytes(const op::Loss& op, int64_t count) {
@@ -229,7 +234,7 @@ constexpr int64_t if_bytes(const op::Loss& op, int64_t count) {
 template <>
 struct Shared<op::Loss> {
   Shared(Carver& carver, const op::Loss& op, Precision)
-      : pitch(round_up(loss_tokens(op), kMaxLanes)),
+      : pitch(loss_pitch(op)),
         exponentials(
             carver.take<std::byte>(op.hidden_gradient ? Tensor{0, op.weights.rows, pitch, op.hidden.type}.bytes() : 0)),
         maxima(carver.take<float>(divide_up(op.weights.rows, kLeastLossRows) * pitch)),
@@ -252,10 +257,10 @@ struct Shared<op::Loss> {
 template <>
 struct Own<op::Loss> {
   Own(Carver& carver, const op::Loss& op)
-      : logits(carver.take<float>(kTileRows * kTileColumns)),
+      : logits(carver.take<float>(kTileRows * std::max(loss_pitch(op), kTileColumns))),
         hidden_gradient(carver.take<float>(op.hidden_gradient ? loss_tokens(op) * op.hidden.columns : 0)),
-        by_word(carver.take<uint8_t>(if_bytes(op, kTileRows * kTileColumns))),
-        by_token(carver.take<uint8_t>(if_bytes(op, kTileRows * kTileColumns))),
+        by_word(carver.take<uint8_t>(if_bytes(op, kTileRows * loss_pitch(op)))),
+        by_token(carver.take<uint8_t>(if_bytes(op, kTileRows * loss_pitch(op)))),
         weight_bytes(carver.take<int8_t>(if_bytes(op, kTileRows * kTileColumns))) {}
 
   float* logits;           // Backward, a product of bytes.
