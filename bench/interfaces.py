@@ -7,6 +7,7 @@ import contextlib
 import functools
 import os
 import secrets
+import sqlite3
 import statistics
 import subprocess
 import tempfile
@@ -20,7 +21,6 @@ import callers
 import spikefit
 from runs import BINARY, ROOT
 
-from jobs import copy_job
 
 SMALL = {"d_model": 128, "n_heads": 4, "num_blocks": 4, "time_steps": 4, "batch_size": 12, "seq_len": 64}
 LARGE = {"d_model": 512, "n_heads": 8, "num_blocks": 6, "time_steps": 4, "batch_size": 4, "seq_len": 128}
@@ -97,6 +97,17 @@ def one_round(call: callers.Caller, server: callers.Caller, timing: Any, size: s
     return str(job_id)
 
 
+def copy_job(home: Path, job_id: str, copies: int) -> None:
+    store = sqlite3.connect(home / "store.sqlite")
+    with store:
+        store.executemany(
+            "INSERT INTO jobs (job_id, state, record)"
+            " SELECT :new, state, replace(record, job_id, :new) FROM jobs WHERE job_id = :old",
+            [{"new": f"job-{number:012}", "old": job_id} for number in range(copies)],
+        )
+    store.close()
+
+
 def stop_jobs(client: spikefit.Client) -> None:
     for job in client.jobs():
         if job["state"] in ("starting", "running"):
@@ -128,7 +139,7 @@ def main() -> None:
         for size in SIZES:
             for column, call in list(calls.items()) * ROUNDS:
                 job_id = one_round(call, server, functools.partial(timing, size, column), size, folder)
-        copy_job(f"{folder}/home", job_id, 10_000 - len(client.jobs()))
+        copy_job(folder / "home", job_id, 10_000 - len(client.jobs()))
         for column, call in list(calls.items()) * ROUNDS:
             for row, count in (("The newest 50 of 10,000 jobs", 50), ("All 10,000", 10_000)):
                 with table.timing(row, column):

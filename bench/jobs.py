@@ -1,11 +1,10 @@
-"""Times what the job store adds for a user: a launch, a long list of jobs, and a long run's metrics.
+"""Times what the job store adds for a user: a launch, and a long run's metrics.
 
 scripts/dev python bench/jobs.py
 """
 
 import json
 import os
-import sqlite3
 import statistics
 import subprocess
 import tempfile
@@ -29,24 +28,11 @@ def report(label: str, *args: str) -> None:
     print(f"{label:<52}{1000 * statistics.median(times):6.0f} ms")
 
 
-def copy_job(home: str, job_id: str, copies: int) -> None:
-    store = sqlite3.connect(Path(home) / "store.sqlite")
-    with store:
-        store.executemany(
-            "INSERT INTO jobs (job_id, state, record)"
-            " SELECT :new, state, replace(record, job_id, :new) FROM jobs WHERE job_id = :old",
-            [{"new": f"job-{number:012}", "old": job_id} for number in range(copies)],
-        )
-    store.close()
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"SPIKEFIT_HOME": home, "DEVICE": "cpu", "OMP_NUM_THREADS": "1"}
         report("A whole one-step job of a tiny model", "train", *TINY, "--steps", "1", "--eval-tokens", "8", "--json")
         job_id = json.loads(run("train", *TINY, "--steps", "100000", "--json"))["job_id"]
-        copy_job(home, job_id, 10_000)
-        report("The newest 50 of 10,000 jobs", "jobs")
         report(
             "100,000 steps' metrics, thinned to 1,000 rows", "jobs", "metrics", job_id, "--max-points=1000", "--json"
         )

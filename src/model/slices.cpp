@@ -16,9 +16,9 @@ int64_t micro_batch_of(const Spec& spec) {
   return std::min(batch_of(spec), spec.request.micro_batch_size.value_or(batch_of(spec)));
 }
 
-// Whether this many windows keep the threads busy for three quarters of the time, a window to a track.
+// Whether this many windows keep the threads busy for four fifths of the time, a window to a track.
 bool fills(int64_t windows, int64_t tracks, int64_t threads) {
-  return 4 * windows >= 3 * threads * divide_up(windows, tracks);
+  return 5 * windows >= 4 * threads * divide_up(windows, tracks);
 }
 
 }  // namespace
