@@ -21,7 +21,6 @@ import callers
 import spikefit
 from runs import BINARY, ROOT
 
-
 SMALL = {"d_model": 128, "n_heads": 4, "num_blocks": 4, "time_steps": 4, "batch_size": 12, "seq_len": 64}
 LARGE = {"d_model": 512, "n_heads": 8, "num_blocks": 6, "time_steps": 4, "batch_size": 4, "seq_len": 128}
 SIZES = {"small": (SMALL, 1), "large": (LARGE, 100)}  # With the text's size in MB.
