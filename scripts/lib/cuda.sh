@@ -57,7 +57,7 @@ assemble_gpu_check() (
 
   cd "$root" || exit
   sources 'include/*' 'src/backend/*.h' 'src/backend/cuda/*' 'src/memory/*.h' 'reference/*' 'tests/gpu/*' \
-    'tests/oracle/*.py' tests/support/harness.py bench/runs.py pytest.ini scripts/gpu-check |
+    'tests/oracle/*.py' tests/support/harness.py bench/runs.py pyproject.toml scripts/gpu-check |
     xargs -0 cp --parents -t "$to"
   packages=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
   tar -C "$packages" --exclude=__pycache__ -c pytest _pytest py.py pluggy iniconfig packaging pygments |

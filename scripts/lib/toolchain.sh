@@ -40,7 +40,7 @@ need_environment() (
 # Puts the build environment in front of this shell's own tools.
 use_toolchain() {
   [ "$(uname -sm)" = "Linux x86_64" ] || die "spikefit builds on Linux x86-64, and this is $(uname -sm)."
-  need_environment build environment.yml || exit
+  need_environment build environments/build.yml || exit
   export PATH=$tools/build/bin:$PATH
   export CC=$tools/build/bin/x86_64-conda-linux-gnu-gcc CXX=$tools/build/bin/x86_64-conda-linux-gnu-g++
   export CMAKE_PREFIX_PATH=$tools/build
