@@ -1,6 +1,15 @@
-# spikefit_layer(NAME LIBRARY...): the static library spikefit_NAME, from this folder's .cpp files.
+# spikefit_layer(NAME LIBRARY...): the static library spikefit_NAME, from the .cpp files of this folder and those
+# under it. It leaves out any main.cpp, and the folders that have a CMakeLists.txt of their own.
 function(spikefit_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  file(GLOB_RECURSE lists CONFIGURE_DEPENDS CMakeLists.txt)
+  list(REMOVE_ITEM lists ${CMAKE_CURRENT_LIST_FILE})
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    file(GLOB_RECURSE others ${folder}/*.cpp)
+    list(REMOVE_ITEM sources ${others})
+  endforeach()
   add_library(spikefit_${name} STATIC ${sources})
   target_link_libraries(spikefit_${name} PUBLIC ${ARGN})
 endfunction()

@@ -4,13 +4,13 @@
 #include "api/local.h"
 #include "api/options.h"
 #include "capacity/report.h"
-#include "jobs/admission.h"
 #include "jobs/home.h"
-#include "jobs/record.h"
-#include "jobs/storage.h"
+#include "jobs/launch/admission.h"
+#include "jobs/store/record.h"
+#include "jobs/store/storage.h"
 #include "request/request.h"
 #include "request/values.h"
-#include "text/dataset.h"
+#include "text/datasets/dataset.h"
 
 namespace spikefit::api {
 namespace {

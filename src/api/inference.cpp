@@ -10,12 +10,12 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "jobs/home.h"
-#include "jobs/launch.h"
+#include "jobs/launch/launch.h"
 #include "jobs/locks.h"
 #include "request/fields.h"
-#include "text/token_file.h"
+#include "text/datasets/token_file.h"
 #include "train/evaluation.h"
-#include "train/generation.h"
+#include "train/sampling/generation.h"
 
 namespace spikefit {
 namespace {
@@ -49,7 +49,7 @@ jobs::StoredModel find_stored(const std::string& name, bool or_folder) {
   if (or_folder && fs::is_directory(name, ignored)) return {ModelFolder(name)};
   jobs::Database store;
   if (or_folder && !jobs::is_model_or_job(store, name)) {
-    fail(ErrorKind::not_found, "{:.200} is not a model id, a job id or a model folder.", name);
+    fail_uncoded(ErrorKind::not_found, "{:.200} is not a model id, a job id or a model folder.", name);
   }
   return jobs::open_model(store, name);
 }
@@ -104,7 +104,7 @@ Evaluation Model::evaluate(const Text& text, std::optional<int64_t> seq_len) con
   const Field& field = *find_field("seq_len");
   const int64_t window = api::whole_number(field.name, seq_len.value_or(request().seq_len), std::llround(field.minimum),
                                            std::llround(field.maximum));
-  if (text.paths.empty()) fail(ErrorKind::invalid_request, "An evaluation needs files to read.");
+  if (text.paths.empty()) fail_uncoded(ErrorKind::invalid_request, "An evaluation needs files to read.");
   const text::TokenFile file = [&] {
     const Descriptor lease = jobs::lease_home();
     return text::prepare_tokens(jobs::home_path(), jobs::store_text(text), state_->tokenizer);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/options.h"
-#include "jobs/models.h"
+#include "jobs/store/models.h"
 #include "spikefit/spikefit.h"
 
 namespace spikefit {

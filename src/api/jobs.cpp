@@ -5,8 +5,8 @@
 #include "api/options.h"
 #include "api/training.h"
 #include "capacity/report.h"
-#include "jobs/models.h"
-#include "jobs/store.h"
+#include "jobs/store/models.h"
+#include "jobs/store/store.h"
 #include "request/request.h"
 #include "request/values.h"
 

@@ -1,4 +1,4 @@
-#include "jobs/metrics.h"
+#include "jobs/store/metrics.h"
 
 #include <fmt/ranges.h>
 
@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/options.h"
-#include "jobs/store.h"
+#include "jobs/store/store.h"
 
 namespace spikefit::api {
 namespace {

@@ -1,4 +1,4 @@
-#include "jobs/models.h"
+#include "jobs/store/models.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "api/local.h"
 #include "api/options.h"
-#include "jobs/destination.h"
+#include "jobs/launch/destination.h"
 
 namespace spikefit::api {
 namespace {

@@ -76,7 +76,7 @@ Device device_named(const Json& value) { return *read(*find_field("device"), val
 
 Generation read_generation(const Json& given, const GenerationLimits& limits) {
   constexpr size_t kMaxFaults = 32;
-  if (!given.is_object()) fail(ErrorKind::invalid_request, "The options must be a JSON object.");
+  if (!given.is_object()) fail_uncoded(ErrorKind::invalid_request, "The options must be a JSON object.");
   Generation generation;
   InvalidRequest::Fields faults;
   for (const auto& [name, value] : given.items()) {

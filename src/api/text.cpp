@@ -4,11 +4,11 @@
 #include "api/local.h"
 #include "base/error.h"
 #include "jobs/home.h"
-#include "jobs/launch.h"
+#include "jobs/launch/launch.h"
 #include "jobs/locks.h"
-#include "jobs/storage.h"
+#include "jobs/store/storage.h"
 #include "request/request.h"
-#include "text/tokenizer_cache.h"
+#include "text/tokenizers/tokenizer_cache.h"
 
 namespace spikefit::api {
 namespace {

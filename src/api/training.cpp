@@ -4,9 +4,9 @@
 #include <chrono>
 #include <thread>
 
-#include "jobs/launch.h"
+#include "jobs/launch/launch.h"
 #include "jobs/locks.h"
-#include "jobs/store.h"
+#include "jobs/store/store.h"
 #include "request/request.h"
 
 namespace spikefit {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jobs/admission.h"
+#include "jobs/launch/admission.h"
 
 // What the SDK and the JSON functions share.
 namespace spikefit::api {

@@ -4,8 +4,6 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_path(NVML_INCLUDE_DIR nvml.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
 
 spikefit_layer(backend spikefit_memory OpenMP::OpenMP_CXX)
-file(GLOB sources CONFIGURE_DEPENDS layout/*.cpp cpu/*.cpp)
-target_sources(spikefit_backend PRIVATE ${sources})
 target_include_directories(spikefit_backend SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 target_link_libraries(spikefit_backend PRIVATE DNNL::dnnl hwy::hwy)
 target_compile_options(spikefit_backend PRIVATE -ffp-contract=off)

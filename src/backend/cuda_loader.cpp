@@ -28,13 +28,13 @@ const SpikefitCudaTable& load_table() {
   try {
     entry = module_symbol("cuda", "spikefit_cuda_table");
   } catch (const Error& error) {
-    fail(ErrorKind::cuda_unavailable, "{} {} The module needs a driver of CUDA 12.0 or later. {}", error.what(),
-         driver_sentence(), kRemedy);
+    fail_uncoded(ErrorKind::cuda_unavailable, "{} {} The module needs a driver of CUDA 12.0 or later. {}", error.what(),
+                 driver_sentence(), kRemedy);
   }
   const SpikefitCudaTable& table = *reinterpret_cast<decltype(&spikefit_cuda_table)>(entry)();
   if (table.version != kSpikefitCudaVersion || table.instruction_bytes != sizeof(Instruction)) {
-    fail(ErrorKind::cuda_unavailable, "The cuda module has interface {}.{}, and this program needs {}.{}. {}",
-         table.version, table.instruction_bytes, kSpikefitCudaVersion, sizeof(Instruction), kRemedy);
+    fail_uncoded(ErrorKind::cuda_unavailable, "The cuda module has interface {}.{}, and this program needs {}.{}. {}",
+                 table.version, table.instruction_bytes, kSpikefitCudaVersion, sizeof(Instruction), kRemedy);
   }
   return table;
 }

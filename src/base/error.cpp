@@ -8,10 +8,21 @@
 namespace spikefit {
 namespace {
 
-std::string joined(const InvalidRequest::Fields& fields) {
-  std::string text;
-  for (const auto& [field, sentence] : fields) text += (text.empty() ? "" : " ") + sentence;
-  return text;
+// One field's message is the error's own. Those of several become the arguments of one, named after their fields.
+Message joined(const InvalidRequest::FieldMessages& messages) {
+  if (messages.size() == 1) return messages.begin()->second;
+  Message all{"several_fields", {}, {}};
+  for (const auto& [field, each] : messages) {
+    all.text += (all.text.empty() ? "" : " ") + each.text;
+    all.arguments.push_back({field, each});
+  }
+  return all;
+}
+
+InvalidRequest::FieldMessages without_codes(const InvalidRequest::Fields& fields) {
+  InvalidRequest::FieldMessages messages;
+  for (const auto& [field, text] : fields) messages[field] = {"other", text, {}};
+  return messages;
 }
 
 }  // namespace
@@ -24,8 +35,12 @@ std::string_view to_string(ErrorKind kind) {
   return names.at(static_cast<size_t>(kind));
 }
 
-InvalidRequest::InvalidRequest(Fields fields)
-    : Error(ErrorKind::invalid_request, joined(fields)), fields_(std::move(fields)) {}
+InvalidRequest::InvalidRequest(FieldMessages messages)
+    : Error(ErrorKind::invalid_request, joined(messages)), messages_(std::move(messages)) {
+  for (const auto& [field, each] : messages_) fields_[field] = each.text;
+}
+
+InvalidRequest::InvalidRequest(const Fields& fields) : InvalidRequest(without_codes(fields)) {}
 
 void fail_with(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
   throw Error(kind, fmt::vformat(format, args));
@@ -33,8 +48,8 @@ void fail_with(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
 
 void fail_on_file(std::string_view action, const std::filesystem::path& path, int code) {
   const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  fail(full ? ErrorKind::disk_full : ErrorKind::io, "Cannot {} {}: {}.", action, path.string(),
-       std::generic_category().message(code));
+  fail(full ? ErrorKind::disk_full : ErrorKind::io, full ? "disk_full" : "file_error",
+       "Cannot {action} {path}: {cause}.", action, path.string(), std::generic_category().message(code));
 }
 
 }  // namespace spikefit

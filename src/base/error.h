@@ -1,19 +1,29 @@
 #pragma once
 
-#include <fmt/base.h>
-
 #include <cerrno>
 #include <filesystem>
 
-#include "spikefit/error.h"
+#include "base/message.h"
 
 namespace spikefit {
 
+// Throws an Error. base/message.h explains the code and the sentence.
+template <typename... Args>
+[[noreturn]] void fail(ErrorKind kind, std::string_view code, Sentence<sizeof...(Args)> sentence, const Args&... args) {
+  throw Error(kind, message(code, sentence, args...));
+}
+
+// Throws an InvalidRequest that blames one field of the request, or one option.
+template <typename... Args>
+[[noreturn]] void fail_field(const std::string& field, std::string_view code, Sentence<sizeof...(Args)> sentence,
+                             const Args&... args) {
+  throw InvalidRequest(field, message(code, sentence, args...));
+}
+
 [[noreturn]] void fail_with(ErrorKind kind, fmt::string_view format, fmt::format_args args);
 
-// Throws an Error with a formatted sentence.
 template <typename... Args>
-[[noreturn]] void fail(ErrorKind kind, fmt::format_string<const Args&...> format, const Args&... args) {
+[[noreturn]] void fail_uncoded(ErrorKind kind, fmt::format_string<const Args&...> format, const Args&... args) {
   fail_with(kind, format, fmt::make_format_args(args...));
 }
 

@@ -78,7 +78,7 @@ size_t InputFile::read(void* data, size_t bytes) {
 
 void InputFile::read_at(int64_t offset, void* data, size_t bytes) const {
   const size_t got = read_fully(fd_.get(), offset, data, bytes, path_);
-  if (got < bytes) fail(ErrorKind::damaged, "{} is cut off.", path_.string());
+  if (got < bytes) fail_uncoded(ErrorKind::damaged, "{} is cut off.", path_.string());
 }
 
 AtomicFile::AtomicFile(fs::path path, unsigned mode)
@@ -118,7 +118,8 @@ std::string read_file(const fs::path& path, size_t limit) {
     content.resize(before + kStep);
     got = file.read(content.data() + before, kStep);
     content.resize(before + got);
-    if (content.size() > limit) fail(ErrorKind::too_large, "{} is over the limit of {} bytes.", path.string(), limit);
+    if (content.size() > limit)
+      fail_uncoded(ErrorKind::too_large, "{} is over the limit of {} bytes.", path.string(), limit);
   }
   return content;
 }

@@ -86,7 +86,7 @@ Device default_device() {
   if (asked.empty()) return has_gpu_driver() ? Device::cuda : Device::cpu;
   if (lower_case(asked) == "cuda") return Device::cuda;
   if (lower_case(asked) == "cpu") return Device::cpu;
-  fail(ErrorKind::invalid_request, "The DEVICE variable must be cuda or cpu, not {:.60?}.", asked);
+  fail_uncoded(ErrorKind::invalid_request, "The DEVICE variable must be cuda or cpu, not {:.60?}.", asked);
 }
 
 Memory read_memory(Device device, int64_t local_rank) {

@@ -22,7 +22,8 @@ using namespace std::chrono_literals;
 Helper::Helper(const char* mode) {
   const std::string program = install_prefix() / "bin" / "spikefit-probe";
   const auto require = [&](int code) {
-    if (code != 0) fail(ErrorKind::unavailable, "Cannot start {}: {}.", program, std::generic_category().message(code));
+    if (code != 0)
+      fail_uncoded(ErrorKind::unavailable, "Cannot start {}: {}.", program, std::generic_category().message(code));
   };
   std::array<int, 2> ends{};
   require(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno);

@@ -31,7 +31,7 @@ std::vector<std::string> take_values(const Command& command, std::span<const std
     } else if (++word != words.end()) {
       arguments.flags[flag->name] = *word;
     } else {
-      fail(ErrorKind::invalid_request, "{} needs a value: {} {}.", flag->name, flag->name, flag->value);
+      fail_uncoded(ErrorKind::invalid_request, "{} needs a value: {} {}.", flag->name, flag->name, flag->value);
     }
   }
   others.insert(others.end(), word, words.end());
@@ -42,8 +42,8 @@ std::vector<std::string> take_values(const Command& command, std::span<const std
   std::vector<std::string_view> known = {"--help"};
   for (const Flag& flag : command.flags) known.push_back(flag.name);
   const std::string name = word.substr(0, word.find('='));
-  fail(ErrorKind::invalid_request, "`{}` has no flag {:.60}; the nearest is {}.", command.name, name,
-       nearest_name(name, known));
+  fail_uncoded(ErrorKind::invalid_request, "`{}` has no flag {:.60}; the nearest is {}.", command.name, name,
+               nearest_name(name, known));
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ std::optional<Arguments> parse(const Command& command, std::span<const std::stri
     print(app.help() + footer);
     return {};
   } catch (const CLI::ParseError& error) {
-    fail(ErrorKind::invalid_request, "{}.", error.what());
+    fail_uncoded(ErrorKind::invalid_request, "{}.", error.what());
   }
 
   bool past_dashes = false;
@@ -77,10 +77,11 @@ std::optional<Arguments> parse(const Command& command, std::span<const std::stri
       arguments.operands.push_back(word);
     }
   }
-  if (arguments.operands.size() < command.min_operands) fail(ErrorKind::invalid_request, "Use it as: {}.", usage);
+  if (arguments.operands.size() < command.min_operands)
+    fail_uncoded(ErrorKind::invalid_request, "Use it as: {}.", usage);
   if (arguments.operands.size() > command.max_operands) {
-    fail(ErrorKind::invalid_request, "{:.60} was not expected; use it as: {}.",
-         arguments.operands[command.max_operands], usage);
+    fail_uncoded(ErrorKind::invalid_request, "{:.60} was not expected; use it as: {}.",
+                 arguments.operands[command.max_operands], usage);
   }
   return arguments;
 }

@@ -48,7 +48,8 @@ using Candidates = std::map<std::string, std::string>;
 int run_completion(const Arguments& arguments) {
   const auto script = kScripts.find(arguments.operands[0]);
   if (script == kScripts.end()) {
-    fail(ErrorKind::invalid_request, "There is completion for bash, fish and zsh, not {:.60}.", arguments.operands[0]);
+    fail_uncoded(ErrorKind::invalid_request, "There is completion for bash, fish and zsh, not {:.60}.",
+                 arguments.operands[0]);
   }
   return answer(arguments, {{"script", script->second}}, [&](const Json&) { return std::string(script->second); });
 }

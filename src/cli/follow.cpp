@@ -11,8 +11,8 @@
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "jobs/record.h"
-#include "train/world.h"
+#include "jobs/store/record.h"
+#include "train/ranks/world.h"
 
 namespace spikefit::cli {
 namespace {

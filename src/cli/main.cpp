@@ -10,7 +10,7 @@
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
-#include "jobs/record.h"
+#include "jobs/store/record.h"
 
 namespace spikefit::cli {
 namespace {
@@ -55,8 +55,8 @@ const Command& take_command(const std::vector<Command>& commands, Words& words) 
   for (const Command& command : commands) {
     known.push_back(std::string_view(command.name).substr(0, is_group ? std::string::npos : command.name.find(' ')));
   }
-  fail(ErrorKind::invalid_request, "There is no command `{:.60}`; the nearest is `{}`.", name,
-       nearest_name(name, known));
+  fail_uncoded(ErrorKind::invalid_request, "There is no command `{:.60}`; the nearest is `{}`.", name,
+               nearest_name(name, known));
 }
 
 int dispatch(Words words) {

@@ -11,8 +11,8 @@
 #include "cli/inputs.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
-#include "jobs/distributed.h"
-#include "jobs/record.h"
+#include "jobs/store/record.h"
+#include "jobs/worker/distributed.h"
 
 namespace spikefit::cli {
 namespace {

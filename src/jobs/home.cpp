@@ -23,7 +23,7 @@ fs::path user_folder() {
   passwd* found = nullptr;
   std::array<char, 16384> strings{};
   ::getpwuid_r(::geteuid(), &entry, strings.data(), strings.size(), &found);
-  if (found == nullptr) fail(ErrorKind::io, "This user has no home folder; set SPIKEFIT_HOME.");
+  if (found == nullptr) fail_uncoded(ErrorKind::io, "This user has no home folder; set SPIKEFIT_HOME.");
   return found->pw_dir;
 }
 

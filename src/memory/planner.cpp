@@ -15,7 +15,8 @@ void Planner::add(Use use, Bytes bytes) {
   level_.total += bytes;
   level_.by_use[static_cast<size_t>(use)] += bytes;
   if (level_.total > peak_.total) peak_ = level_;
-  if (limit_ >= 0 && level_.total > limit_) fail(ErrorKind::internal, "A track takes more memory than was set aside.");
+  if (limit_ >= 0 && level_.total > limit_)
+    fail_uncoded(ErrorKind::internal, "A track takes more memory than was set aside.");
 }
 
 Tensor Planner::take(Use use, int64_t rows, int64_t columns, DType type) {

@@ -19,7 +19,8 @@ std::string name_of(const SpikeLayer& layer) { return fmt::format("blocks.{}.{}"
 
 std::unique_ptr<Backend> open_backend(const Spec& spec, const Plan& plan) {
   if (plan.bytes() > Bytes{1} << 60) {
-    fail(ErrorKind::out_of_memory, "No machine has the {:.3g} MiB that this run needs.", plan.footprint().planned_mb);
+    fail_uncoded(ErrorKind::out_of_memory, "No machine has the {:.3g} MiB that this run needs.",
+                 plan.footprint().planned_mb);
   }
   const BackendSetup setup{static_cast<int64_t>(plan.bytes()), plan.workspace, spec.request.precision, spec.threads};
   return spec.request.device == Device::cuda ? open_cuda_backend(setup) : open_cpu_backend(setup);
@@ -48,7 +49,7 @@ struct Engine::State {
 
   void run(Task task, const ReadyCallback& ready = {}) {
     const int program = programs[static_cast<size_t>(task)];
-    if (program < 0) fail(ErrorKind::internal, "This engine was planned for another purpose.");
+    if (program < 0) fail_uncoded(ErrorKind::internal, "This engine was planned for another purpose.");
     if (std::exchange(stale, false)) backend->run(programs[static_cast<size_t>(Task::refresh)]);
     backend->run(program, ready);
   }
@@ -56,14 +57,14 @@ struct Engine::State {
   Tensor place(size_t tensor, Slot slot) const {
     const StoredTensor& found = stored.at(tensor);
     if (slot != Slot::weights && (found.info.is_index || spec.purpose != Purpose::training)) {
-      fail(ErrorKind::internal, "{} has no gradient or moments in this engine.", found.info.name);
+      fail_uncoded(ErrorKind::internal, "{} has no gradient or moments in this engine.", found.info.name);
     }
     return plan.parameters.in(slot, found.place);
   }
 
   void check_token(int32_t token) const {
     if (token >= 0 && token < spec.vocab_size) return;
-    fail(ErrorKind::damaged, "Token {} is outside the model's vocabulary of {}.", token, spec.vocab_size);
+    fail_uncoded(ErrorKind::damaged, "Token {} is outside the model's vocabulary of {}.", token, spec.vocab_size);
   }
 
   // Puts `count` windows, from the one with index `first`, at the start of the plan's tokens.
@@ -180,7 +181,7 @@ void Engine::feed(int32_t token) {
   State& state = *state_;
   state.check_token(token);
   if (state.position >= spec().request.seq_len) {
-    fail(ErrorKind::too_large, "This generation was planned for {} tokens.", spec().request.seq_len);
+    fail_uncoded(ErrorKind::too_large, "This generation was planned for {} tokens.", spec().request.seq_len);
   }
   const std::array<int32_t, 3> input = {token, 0, state.position++};
   state.backend->upload({state.plan.tokens.offset, sizeof input}, input.data());

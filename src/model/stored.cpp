@@ -35,7 +35,7 @@ template <typename Copy>
 void for_pieces(const StoredTensor& tensor, const Tensor& place, int64_t first, int64_t count, const Copy& copy) {
   const int64_t size = tensor.row_size();
   if (first < 0 || count < 0 || first + count > tensor.info.shape[0]) {
-    fail(ErrorKind::internal, "{} has no rows {} to {}.", tensor.info.name, first, first + count);
+    fail_uncoded(ErrorKind::internal, "{} has no rows {} to {}.", tensor.info.name, first, first + count);
   }
   const int64_t step = tensor.transposed ? std::max<int64_t>(1, kStagedElements / size) : count;
   for (int64_t done = 0; done < count; done += step) {
@@ -52,8 +52,8 @@ void check_index(const StoredTensor& tensor, int64_t first, int64_t count, const
     int32_t input = 0;
     std::memcpy(&input, static_cast<const char*>(in) + 4 * at, 4);
     if (input <= (at % tensor.row_size() == 0 ? -1 : previous) || input >= tensor.inputs) {
-      fail(ErrorKind::damaged, "Row {} of {} holds {}; each row must rise, from 0 to at most {}.",
-           first + at / tensor.row_size(), tensor.info.name, input, tensor.inputs - 1);
+      fail_uncoded(ErrorKind::damaged, "Row {} of {} holds {}; each row must rise, from 0 to at most {}.",
+                   first + at / tensor.row_size(), tensor.info.name, input, tensor.inputs - 1);
     }
     previous = input;
   }

@@ -15,7 +15,7 @@ constexpr int64_t kDefaultSteps = 1000;
 constexpr size_t kMaxFaults = 32;
 
 void require_object(const Json& given) {
-  if (!given.is_object()) fail(ErrorKind::invalid_request, "A request must be a JSON object of fields.");
+  if (!given.is_object()) fail_uncoded(ErrorKind::invalid_request, "A request must be a JSON object of fields.");
 }
 
 std::string unknown_field(const std::string& name) {

@@ -33,8 +33,8 @@ std::string stored_token(const fs::path& path) {
 void require_usable(const std::string& token, const std::string& source) {
   const auto is_plain = [](unsigned char letter) { return letter > ' ' && letter <= '~' && letter != '%'; };
   if (!token.empty() && token.size() <= kMaxTokenBytes && std::ranges::all_of(token, is_plain)) return;
-  fail(ErrorKind::invalid_request, "{} must hold a token of 1 to {} visible ASCII characters other than %.", source,
-       with_commas(kMaxTokenBytes));
+  fail_uncoded(ErrorKind::invalid_request, "{} must hold a token of 1 to {} visible ASCII characters other than %.",
+               source, with_commas(kMaxTokenBytes));
 }
 
 // "localhost:8750", "127.0.0.1" or "[::1]:8750".

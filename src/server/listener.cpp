@@ -81,8 +81,8 @@ class Listener::Server : public httplib::Server {
     port = asked_port == 0 ? bind_to_any_port(host) : bind_to_port(host, asked_port) ? asked_port : -1;
     if (port < 0) {
       const bool is_known = errno == EADDRINUSE || errno == EACCES;
-      fail(ErrorKind::io, "Cannot listen on {} port {}: {}.", host, asked_port,
-           is_known ? std::generic_category().message(errno) : "that is no address of this host");
+      fail_uncoded(ErrorKind::io, "Cannot listen on {} port {}: {}.", host, asked_port,
+                   is_known ? std::generic_category().message(errno) : "that is no address of this host");
     }
     acceptor_ = std::thread([this] { accept_all(); });
   }

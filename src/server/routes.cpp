@@ -69,7 +69,7 @@ Reply metrics(Given given) {
 Reply upload(Given given) {
   static const int64_t limit = api::config()["limits"]["upload_bytes"];
   if (std::cmp_greater(given.call.declared_bytes, limit)) {
-    fail(ErrorKind::too_large, "The upload is over the limit of {} bytes.", with_commas(limit));
+    fail_uncoded(ErrorKind::too_large, "The upload is over the limit of {} bytes.", with_commas(limit));
   }
   const api::Upload file{given.query["name"], optional<std::string>(given, "encoding"),
                          optional<std::string>(given, "text_field"), optional<std::string>(given, "delimiter")};

@@ -9,7 +9,7 @@
 #include "api/api.h"
 #include "base/error.h"
 #include "base/spelling.h"
-#include "jobs/record.h"
+#include "jobs/store/record.h"
 #include "server/page.h"
 
 namespace spikefit::server {
@@ -112,7 +112,8 @@ Json read_query(const Route& route, const Call& call) {
 
 Json read_json_body(const Call& call) {
   const auto check_size = [](uint64_t bytes) {
-    if (bytes > kMaxJsonBytes) fail(ErrorKind::too_large, "The body is over the limit of {} MiB.", kMaxJsonBytes >> 20);
+    if (bytes > kMaxJsonBytes)
+      fail_uncoded(ErrorKind::too_large, "The body is over the limit of {} MiB.", kMaxJsonBytes >> 20);
   };
   check_size(call.declared_bytes);
   std::string text;

@@ -10,7 +10,7 @@ file(GLOB docs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
 foreach(page IN LISTS readme docs)
   string(APPEND pages ".incbin \"${page}\"\n.byte 10\n")
 endforeach()
-configure_file(sample_text.s.in sample_text.s @ONLY)
+configure_file(datasets/sample_text.s.in sample_text.s @ONLY)
 add_custom_command(
   OUTPUT sample_text.o
   COMMAND ${CMAKE_CXX_COMPILER} -c sample_text.s -o sample_text.o

@@ -1,8 +1,8 @@
 #include <chrono>
 
+#include "text/datasets/token_file.h"
 #include "text/store.h"
-#include "text/token_file.h"
-#include "text/tokenizer_cache.h"
+#include "text/tokenizers/tokenizer_cache.h"
 
 namespace spikefit::text {
 namespace {

@@ -12,7 +12,7 @@ template <typename Value>
 const Value& value_of(const Record::Values& values, const std::string& key, const fs::path& path) {
   const auto found = values.find(key);
   const Value* value = found == values.end() ? nullptr : std::get_if<Value>(&found->second);
-  if (value == nullptr) fail(ErrorKind::damaged, "{} is damaged: it lacks {}.", path.string(), key);
+  if (value == nullptr) fail_uncoded(ErrorKind::damaged, "{} is damaged: it lacks {}.", path.string(), key);
   return *value;
 }
 
@@ -44,8 +44,8 @@ const std::string& Record::string(const std::string& key) const { return value_o
 
 void check_version(int64_t version, const fs::path& path) {
   if (version <= kFormatVersion) return;
-  fail(ErrorKind::damaged, "{} has format version {}, and this spikefit reads up to {}. Upgrade spikefit.",
-       path.string(), version, kFormatVersion);
+  fail_uncoded(ErrorKind::damaged, "{} has format version {}, and this spikefit reads up to {}. Upgrade spikefit.",
+               path.string(), version, kFormatVersion);
 }
 
 std::optional<std::string> declared_separator(std::string_view config, std::string_view label) {
@@ -57,7 +57,7 @@ std::optional<std::string> declared_separator(std::string_view config, std::stri
         return depth == 1 ? key == "eos_token" || key == "sep_token" : key == "content";
       },
       false);
-  if (!roles.is_object()) fail(ErrorKind::invalid_request, "{} is not a JSON object.", label);
+  if (!roles.is_object()) fail_uncoded(ErrorKind::invalid_request, "{} is not a JSON object.", label);
   for (const char* role : {"eos_token", "sep_token"}) {
     const Json entry = roles.value(role, Json());
     const Json token = entry.is_object() ? entry.value("content", Json()) : entry;

@@ -1,2 +1,2 @@
 spikefit_layer(train spikefit_model spikefit_request)
-add_subdirectory(mpi)
+add_subdirectory(ranks/mpi)

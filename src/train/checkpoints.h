@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/model_folder.h"
+#include "train/model_folder/model_folder.h"
 
 namespace spikefit {
 

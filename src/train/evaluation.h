@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/engine.h"
-#include "text/token_view.h"
+#include "text/datasets/token_view.h"
 
 namespace spikefit {
 

@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "train/checkpoints.h"
+#include "train/ranks/team.h"
 #include "train/schedule.h"
-#include "train/team.h"
 
 namespace spikefit {
 namespace {
@@ -122,7 +122,7 @@ class Loop {
     try {
       const ModelFolder last(path);
       if (last.config().request != request_ || last.config().step > schedule_.steps()) {
-        fail(ErrorKind::conflict, "{} is a checkpoint of another request.", path.string());
+        fail_uncoded(ErrorKind::conflict, "{} is a checkpoint of another request.", path.string());
       }
       last.load_weights(engine_);
       last.load_optimizer(engine_);
@@ -130,7 +130,7 @@ class Loop {
       latest_validation_ = state_.validation_loss;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::damaged) throw;
-      fail(ErrorKind::damaged, "{} Move that checkpoint's folder away to resume from before it.", error.what());
+      fail_uncoded(ErrorKind::damaged, "{} Move that checkpoint's folder away to resume from before it.", error.what());
     }
   }
 

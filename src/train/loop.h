@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "text/token_view.h"
-#include "train/model_folder.h"
-#include "train/reducer.h"
+#include "text/datasets/token_view.h"
+#include "train/model_folder/model_folder.h"
+#include "train/ranks/reducer.h"
 
 namespace spikefit {
 

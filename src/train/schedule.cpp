@@ -27,9 +27,10 @@ int64_t held_out(int64_t tokens, double fraction) {
 int64_t training_tokens(const Request& request, int64_t tokens) {
   const int64_t held = held_out(tokens, request.validation_fraction);
   if (tokens - held > request.seq_len) return tokens - held;
-  fail(ErrorKind::invalid_request, "The text is too short: seq_len {} needs {} tokens to train on, and it has {}{}.",
-       with_commas(request.seq_len), with_commas(request.seq_len + 1), with_commas(tokens - held),
-       held > 0 ? " after " + with_commas(held) + " are held out for validation" : "");
+  fail_uncoded(ErrorKind::invalid_request,
+               "The text is too short: seq_len {} needs {} tokens to train on, and it has {}{}.",
+               with_commas(request.seq_len), with_commas(request.seq_len + 1), with_commas(tokens - held),
+               held > 0 ? " after " + with_commas(held) + " are held out for validation" : "");
 }
 
 int64_t count_steps(const Request& request, int64_t training_tokens) {

@@ -2,6 +2,7 @@
 
 #include "base/cgroup.h"
 #include "base/json.h"
+#include "base/message.h"
 #include "base/module.h"
 #include "base/spelling.h"
 #include "support/fails.h"
@@ -9,6 +10,18 @@
 
 namespace spikefit {
 namespace {
+
+TEST(Message, KeepsItsArgumentsAsTheSentenceShowsThem) {
+  const Message cause = message("closed", "It is closed.");
+  const Message made = message("no_entry", "{{{name:.3}}} needs {mb:.1f} MiB, {name}. {cause}", "{door}", 2.25, cause);
+  EXPECT_EQ(made.code, "no_entry");
+  EXPECT_EQ(made.text, "{{do} needs 2.2 MiB, {door}. It is closed.");
+  ASSERT_EQ(made.arguments.size(), 3);
+  EXPECT_EQ(made.arguments[1].name, "mb");
+  EXPECT_EQ(made.arguments[1].value.text, "2.2");
+  EXPECT_EQ(made.arguments[1].value.code, "");
+  EXPECT_EQ(made.arguments[2].value.code, "closed");
+}
 
 TEST(Files, AnUncommittedFileLeavesTheOldOneAndNothingElse) {
   const ScratchFolder folder;

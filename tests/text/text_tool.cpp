@@ -8,8 +8,8 @@
 #include <map>
 
 #include "spikefit/error.h"
-#include "text/token_file.h"
-#include "text/tokenizer_cache.h"
+#include "text/datasets/token_file.h"
+#include "text/tokenizers/tokenizer_cache.h"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "support/fails.h"
-#include "train/sampler.h"
+#include "train/sampling/sampler.h"
 #include "train/schedule.h"
 
 namespace spikefit {

@@ -1,4 +1,4 @@
-#include "train/gpu_sums.h"
+#include "train/ranks/gpu_sums.h"
 
 #include <dlfcn.h>
 

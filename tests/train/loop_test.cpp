@@ -7,7 +7,7 @@
 
 #include "tiny_run.h"
 #include "train/evaluation.h"
-#include "train/generation.h"
+#include "train/sampling/generation.h"
 
 // Every allocation of this program passes through here, those of oneDNN and OpenMP too.
 namespace {

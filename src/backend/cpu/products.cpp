@@ -95,8 +95,8 @@ void Products::prepare(const ProductShape& shape) {
   const size_t needed = description.scratchpad_desc().get_size();
   if (needed > workspace_.size()) {
     if (shape.m * shape.n * shape.k == 1) {
-      fail(ErrorKind::internal, "A product needs {} bytes of workspace, and the plan has {}.", needed,
-           workspace_.size());
+      fail_uncoded(ErrorKind::internal, "A product needs {} bytes of workspace, and the plan has {}.", needed,
+                   workspace_.size());
     }
     for (const Part& half : halves(shape)) prepare(half.shape);
     products_.emplace(shape, nullptr);

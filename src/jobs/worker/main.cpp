@@ -8,8 +8,8 @@
 #include <fstream>
 #include <vector>
 
-#include "jobs/spawn.h"
-#include "jobs/worker.h"
+#include "jobs/launch/spawn.h"
+#include "jobs/worker/worker.h"
 
 namespace {
 

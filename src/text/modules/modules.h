@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/module.h"
-#include "text/source.h"
+#include "text/read/source.h"
 
 // What this layer asks of heavy libraries. Each is a module, so that a command that does not need one never loads it.
 // The modules are built with the program, and throw its errors. Rename a module's symbol when its table changes.

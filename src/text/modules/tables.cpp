@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t kMaxParquetMemory = int64_t{2} << 30;
 
 void check(const arrow::Status& status) {
-  if (!status.ok()) fail(ErrorKind::internal, "Arrow could not read a table: {}.", printable(status.message()));
+  if (!status.ok()) fail_uncoded(ErrorKind::internal, "Arrow could not read a table: {}.", printable(status.message()));
 }
 
 size_t read_csv(const TablesModule::CsvRows& rows) {

@@ -6,7 +6,7 @@
 #include "request/request.h"
 #include "support/scratch_folder.h"
 #include "targets.h"
-#include "train/model_folder.h"
+#include "train/model_folder/model_folder.h"
 
 namespace spikefit::fuzz {
 namespace {

@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "support/scratch_folder.h"
 #include "targets.h"
+#include "text/datasets/token_file.h"
 #include "text/store.h"
-#include "text/token_file.h"
 
 namespace spikefit::fuzz {
 namespace {

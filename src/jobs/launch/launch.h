@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "jobs/launch/admission.h"
+#include "jobs/store/models.h"
+#include "jobs/store/record.h"
+#include "text/datasets/dataset.h"
+
+// The steps from a request to a live job. start_job() and resume_job() take them all.
+namespace spikefit::jobs {
+
+// A job that is ready to be admitted.
+struct Launch {
+  Record record;  // Its id is empty unless it is being resumed.
+  CapacityQuery query;
+  std::optional<ModelFolder> base_checkpoint;
+  Descriptor lease{};
+};
+
+// The files as a dataset. The caller holds a lease on the home.
+text::Dataset store_text(const Text& text);
+
+// Checks `--out`, stores the text and pins the tokenizer. No job exists yet. Throws InvalidRequest.
+Launch prepare_job(const CapacityQuery& query, const TrainOptions& options);
+// A job that cannot be resumed fails as `conflict`.
+Launch prepare_resume(const std::string& job_id);
+
+// Makes the job `starting` on this host, and returns its lock. The job is `interrupted` once no process holds that.
+// Of two that resume one job, the second fails as `conflict`.
+Descriptor enlist(Launch& launch, const Capacity& capacity);
+
+Job start_job(const Request& request, const TrainOptions& options);
+Job resume_job(const std::string& job_id, const Gate& gate);
+
+}  // namespace spikefit::jobs

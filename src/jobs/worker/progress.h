@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+
+#include "jobs/worker/recorder.h"
+
+namespace spikefit::jobs {
+
+// Turns the training loop's reports into the job's progress, and lets go of the device's lock.
+class Progress : public ProgressSink {
+ public:
+  Progress(Recorder& recorder, Descriptor device_lock, const std::atomic<bool>& signalled)
+      : recorder_(recorder), device_lock_(std::move(device_lock)), signalled_(signalled) {}
+
+  void on_allocated(const Engine& engine);
+  void on_tokenizing();
+  void on_start(int64_t step, int64_t steps) override;
+  void on_step(const StepReport& report, const Engine& engine) override;
+  void before_checkpoint() override;
+  void on_checkpoint(int64_t step) override;
+  bool should_stop() override { return signalled_ || recorder_.cancelled() || recorder_.faulted(); }
+  void measure_memory(const Engine& engine);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Recorder& recorder_;
+  Descriptor device_lock_;
+  const std::atomic<bool>& signalled_;
+  int64_t first_step_ = 0;
+  Clock::time_point since_;  // When the current phase began.
+  Clock::time_point measured_;
+};
+
+}  // namespace spikefit::jobs

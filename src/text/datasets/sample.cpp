@@ -1,0 +1,16 @@
+#include <limits>
+
+#include "text/datasets/stored_text.h"
+
+// From sample_text.s.in: the manual's pages, one after another.
+extern "C" const char spikefit_sample_text[];
+
+namespace spikefit::text {
+
+Dataset sample_dataset(const fs::path& home) {
+  DatasetWriter writer(home, "the built-in sample", std::numeric_limits<int64_t>::max());
+  writer.add_document(spikefit_sample_text);
+  return writer.commit(true);
+}
+
+}  // namespace spikefit::text

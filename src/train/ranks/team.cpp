@@ -1,0 +1,72 @@
+#include "train/ranks/team.h"
+
+#include "base/error.h"
+#include "train/tensor_runs.h"
+
+namespace spikefit {
+
+Team::Team(Engine& engine, TokenView tokens, GradientReducer* reducer)
+    : engine_(engine),
+      tokens_(std::move(tokens)),
+      reducer_(reducer),
+      own_windows_(engine.spec().request.batch_size / engine.spec().ranks),
+      window_tokens_(engine.spec().request.seq_len + 1) {
+  const int ranks = reducer != nullptr ? reducer->ranks() : 1;
+  if (ranks != engine.spec().ranks) {
+    fail_uncoded(ErrorKind::internal, "run_training: the plan is for {} ranks, and there are {}.", engine.spec().ranks,
+                 ranks);
+  }
+  if (ranks == 1) reducer_ = nullptr;
+  if (reducer_ != nullptr) dealt_.resize((leads() ? ranks : 1) * own_windows_ * window_tokens_);
+}
+
+int64_t Team::agree(int64_t value) {
+  if (reducer_ != nullptr) reducer_->broadcast(std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
+void Team::sum(std::span<double> values) {
+  if (reducer_ != nullptr) reducer_->sum(values);
+}
+
+void Team::share(Slot slot) {
+  if (reducer_ == nullptr) return;
+  TensorRuns runs;
+  for (size_t i = 0; i < engine_.tensors().size(); ++i) {
+    if (!has_slot(engine_.tensors()[i], slot)) continue;
+    runs.for_each(engine_.tensors()[i], [&](int64_t first, int64_t count, std::span<float> data) {
+      if (leads()) engine_.read(i, slot, first, count, data.data());
+      reducer_->broadcast(std::as_writable_bytes(data));
+      if (!leads()) engine_.write(i, slot, first, count, data.data());
+    });
+  }
+}
+
+WindowSource Team::deal(int64_t count, const Starts& starts) {
+  if (reducer_ == nullptr) {
+    return [this, &starts](int64_t index, std::span<int32_t> window) { tokens_.copy(starts(index), window); };
+  }
+  for (int64_t index = 0; leads() && index < count; ++index) {
+    tokens_.copy(starts(index), std::span(dealt_).subspan(index * window_tokens_, window_tokens_));
+  }
+  reducer_->scatter(dealt_, own_windows_ * window_tokens_);
+  return [this](int64_t index, std::span<int32_t> window) {
+    std::copy_n(dealt_.data() + index * window_tokens_, window_tokens_, window.data());
+  };
+}
+
+void Team::compute_gradient(const Starts& starts) {
+  const WindowSource windows = deal(engine_.spec().request.batch_size, starts);
+  if (reducer_ == nullptr) return engine_.compute_gradient(windows);
+  engine_.compute_gradient(
+      windows, [this](float* data, int64_t count, void* stream) { reducer_->start_sum(data, count, stream); });
+  reducer_->finish_sums();
+}
+
+double Team::evaluate(int64_t count, const Starts& starts) {
+  const WindowSource windows = deal(count, starts);
+  const int64_t before = reducer_ != nullptr ? reducer_->rank() * own_windows_ : 0;
+  return count > before ? engine_.evaluate(std::min(count - before, own_windows_), windows) : 0;
+}
+
+}  // namespace spikefit
