@@ -50,7 +50,9 @@ struct Capacity {
   std::vector<Remedy> remedies;
   std::vector<Process> processes;
   bool hypothetical = false;
-  int64_t ranks = 1;  // The report is for one of this many processes.
+  int64_t ranks = 1;                        // The report is for one of this many processes.
+  std::optional<double> disk_mb;            // The most that the run's checkpoints and models will take.
+  std::optional<double> disk_available_mb;  // What is free on the home folder's disk.
 
   // Known not to fit.
   bool refused() const { return fits == false; }
@@ -68,6 +70,10 @@ class DoesNotFit : public Error {
  public:
   DoesNotFit(const std::string& message, Request request, Capacity capacity)
       : Error(ErrorKind::does_not_fit, message), request_(std::move(request)), capacity_(std::move(capacity)) {}
+  DoesNotFit(Message message, Request request, Capacity capacity)
+      : Error(ErrorKind::does_not_fit, std::move(message)),
+        request_(std::move(request)),
+        capacity_(std::move(capacity)) {}
 
   // As it was given.
   const Request& request() const { return request_; }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "spikefit/capacity.h"
 #include "spikefit/error.h"
@@ -20,6 +21,8 @@ struct Job {
   struct Failure {
     ErrorKind kind = ErrorKind::internal;
     std::string message;
+    std::string code = "other";  // With `arguments`, as in Message.
+    std::vector<Message::Argument> arguments;
   };
 
   std::string job_id;
@@ -45,9 +48,14 @@ struct Job {
   std::optional<int64_t> worker_pid;
   int64_t created_at = 0;  // Seconds since 1970.
   std::optional<int64_t> ended_at;
+  // The model with the lowest validation loss. It is `model_id` if that is the last one, or if nothing was validated.
+  std::optional<std::string> best_model_id;
+  std::optional<double> best_validation_loss;
+  std::optional<int64_t> best_step;
+  bool damaged = false;  // Its record cannot be read, and `error` says why. It can only be deleted.
 
   bool ended() const { return state != JobState::starting && state != JobState::running; }
-  bool resumable() const { return ended() && state != JobState::completed; }
+  bool resumable() const { return ended() && state != JobState::completed && !damaged; }
 };
 
 }  // namespace spikefit

@@ -10,6 +10,7 @@ enum class Architecture { dense_chronospike, sparse_event_memory };
 enum class NeuronType { lif, evo_lif, izhikevich };
 enum class Device { cuda, cpu };
 enum class Precision { mixed, fp32 };
+enum class Optimizer { adamw, muon };
 
 // What to train. docs/request.md gives each field's meaning and limits, and the rule behind each empty default.
 struct Request {
@@ -41,6 +42,12 @@ struct Request {
   std::optional<int64_t> warmup_steps;
   double grad_clip = 1.0;
   std::optional<int64_t> checkpoint_every;
+  std::optional<std::string> validation_dataset;
+  double threshold = 1;
+  double leak = 0.5;
+  double firing_penalty = 0;
+  double dropout = 0;
+  Optimizer optimizer = Optimizer::adamw;
 
   bool operator==(const Request&) const = default;
 };

@@ -33,6 +33,8 @@ struct Gate {
   std::function<bool(const Capacity&)> on_refusal;
   // Called when the check has passed, just before the job starts.
   std::function<void()> on_admission;
+  // Called now and then while another launch holds the device, with a sentence that names it. Returning false gives up.
+  std::function<bool(const Message&)> on_wait;
 };
 
 // Called ten or more times a second, and once more when the job has ended.
@@ -42,6 +44,9 @@ struct TrainOptions {
   Text text;                                 // With no paths: the request's dataset, else the built-in sample.
   std::optional<std::filesystem::path> out;  // Also write the model folder here. It must be missing or empty.
   Gate gate;
+  Text validation;  // With paths: validate on this text, and hold nothing out of the training text.
+  // Called with each sentence about the launch, such as which text it took.
+  std::function<void(const Message&)> on_note;
 };
 
 // Checks the request and starts a worker process, which outlives the caller. Throws DoesNotFit or InvalidRequest,
@@ -56,6 +61,19 @@ Job train(const Request& request, const TrainOptions& options = {}, const OnProg
 Job find_job(const std::string& job_id);
 // Asks the job to save a checkpoint and end, and returns at once. `force` ends it in mid-step, without one.
 Job cancel(const std::string& job_id, bool force = false);
+
+// What clean() removed, or would remove.
+struct Cleanup {
+  int64_t checkpoint_bytes = 0;  // Checkpoints of completed jobs.
+  int64_t text_bytes = 0;        // Stored texts and token caches.
+  int64_t leftover_bytes = 0;    // What killed processes left half written.
+  bool busy = false;             // A job or a launch was live, so texts and caches were left.
+
+  int64_t freed_bytes() const { return checkpoint_bytes + text_bytes + leftover_bytes; }
+};
+
+// Removes what no job or model needs. With `dry_run`, it only counts.
+Cleanup clean(bool dry_run = false);
 
 struct GenerateOptions {
   int64_t max_tokens = 200;

@@ -26,6 +26,7 @@ class Request(TypedDict, total=False):
     connectivity: float
     dataset: str | None
     validation_fraction: float
+    validation_dataset: str | None
     eval_every: int | None
     eval_tokens: int
     name: str | None
@@ -81,6 +82,8 @@ class Capacity(TypedDict):
     processes: list[Process]
     hypothetical: bool
     ranks: int
+    disk_mb: float | None
+    disk_available_mb: float | None
 
 
 class Failure(TypedDict):

@@ -79,6 +79,7 @@ export const en = {
     precision: ["Precision"],
     micro_batch_size: ["Micro-batch"],
     validation_fraction: ["Held out"],
+    validation_dataset: ["Validation text"],
     eval_every: ["Validation interval"],
     eval_tokens: ["Validation size"],
     name: ["Name"],

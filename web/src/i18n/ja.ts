@@ -77,6 +77,7 @@ export const ja: Words = {
     precision: ["精度", "mixed は 16 ビットで乗算し、重みを fp32 で保持"],
     micro_batch_size: ["マイクロバッチ", "同じ勾配を分割して計算し、メモリを節約"],
     validation_fraction: ["検証の割合", "テキストの末尾から取り分ける割合"],
+    validation_dataset: ["検証用テキスト", "検証の割合の代わりに検証に使うデータセットの ID"],
     eval_every: ["検証間隔", "検証の間のステップ数"],
     eval_tokens: ["検証量", "最終検証で読むトークン数の上限"],
     name: ["名前", "一覧とグラフに表示するラベル"],
