@@ -30,6 +30,7 @@ Json keep(const std::function<text::Dataset()>& add) {
   const Descriptor lease = jobs::lease_home();
   const text::Dataset dataset = add();
   jobs::Database store(jobs::Database::IfMissing::create);
+  text::mark_added(home(), dataset.id);
   jobs::keep_dataset(store, dataset.id);
   return describe(dataset);
 }

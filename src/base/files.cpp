@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "base/descriptor_io.h"
@@ -78,7 +79,7 @@ size_t InputFile::read(void* data, size_t bytes) {
 
 void InputFile::read_at(int64_t offset, void* data, size_t bytes) const {
   const size_t got = read_fully(fd_.get(), offset, data, bytes, path_);
-  if (got < bytes) fail_uncoded(ErrorKind::damaged, "{} is cut off.", path_.string());
+  if (got < bytes) fail(ErrorKind::damaged, "file_cut_off", "{path} is cut off.", path_.string());
 }
 
 AtomicFile::AtomicFile(fs::path path, unsigned mode)
@@ -102,10 +103,7 @@ AtomicFolder::AtomicFolder(const fs::path& path)
   if (::mkdir(partial_.c_str(), 0777) != 0) fail_on_file("write", path_);
 }
 
-AtomicFolder::~AtomicFolder() {
-  std::error_code ignored;
-  fs::remove_all(partial_, ignored);
-}
+AtomicFolder::~AtomicFolder() { remove_tree(partial_); }
 
 void AtomicFolder::commit() { rename_durably(partial_, path_); }
 
@@ -118,8 +116,9 @@ std::string read_file(const fs::path& path, size_t limit) {
     content.resize(before + kStep);
     got = file.read(content.data() + before, kStep);
     content.resize(before + got);
-    if (content.size() > limit)
-      fail_uncoded(ErrorKind::too_large, "{} is over the limit of {} bytes.", path.string(), limit);
+    if (content.size() > limit) {
+      fail(ErrorKind::too_large, "file_too_large", "{path} is over the limit of {limit} bytes.", path.string(), limit);
+    }
   }
   return content;
 }
@@ -137,5 +136,50 @@ void make_folder(const fs::path& path) {
 }
 
 bool is_partial(const fs::path& path) { return path.filename().string().starts_with(kPartialPrefix); }
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
+    paths.push_back(at->path());
+  }
+  const bool missing = error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory;
+  if (error && !missing) fail_on_file("read", folder, error.value());
+  std::ranges::sort(paths);
+  return paths;
+}
+
+int64_t tree_bytes(const fs::path& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return 0;
+  if (!S_ISDIR(status.st_mode)) return S_ISREG(status.st_mode) ? status.st_size : 0;
+  int64_t bytes = 0;
+  std::error_code error;
+  for (fs::directory_iterator at(path, error), end; !error && at != end; at.increment(error)) {
+    bytes += tree_bytes(at->path());
+  }
+  return bytes;
+}
+
+int64_t remove_tree(const fs::path& path) {
+  const int64_t bytes = tree_bytes(path);
+  std::error_code error;
+  fs::remove_all(path, error);
+  return error ? bytes - tree_bytes(path) : bytes;
+}
+
+bool remove_file(const fs::path& path) {
+  std::error_code error;
+  const bool removed = fs::remove(path, error);
+  if (error) fail_on_file("delete", path, error.value());
+  return removed;
+}
+
+void check_format_version(int64_t version, int64_t newest, const fs::path& path) {
+  if (version <= newest) return;
+  fail(ErrorKind::damaged, "newer_format",
+       "{path} has format version {version}, and this spikefit reads up to {newest}. Upgrade spikefit.", path.string(),
+       version, newest);
+}
 
 }  // namespace spikefit

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace spikefit {
 
@@ -88,5 +89,18 @@ void write_file(const fs::path& path, std::string_view content, unsigned mode = 
 void make_folder(const fs::path& path);
 // Whether this is the hidden name that an AtomicFile or AtomicFolder has until its commit.
 bool is_partial(const fs::path& path);
+
+// The paths in a folder, sorted. A missing folder has none; one that cannot be read fails as `io`.
+std::vector<fs::path> entries_of(const fs::path& folder);
+// The bytes of a file, or of all the files under a folder. Links are not followed.
+int64_t tree_bytes(const fs::path& path);
+// Removes as much of a file or folder as it can, and returns the bytes freed. It does not fail, because NFS keeps a
+// file that another process has open. A later `clean` finds what is left.
+int64_t remove_tree(const fs::path& path);
+// Removes one file, and says whether it was there. One that cannot be removed fails as `io`.
+bool remove_file(const fs::path& path);
+
+// Fails as `damaged`, with the code `newer_format`, if the file's format version is past the newest that is known.
+void check_format_version(int64_t version, int64_t newest, const fs::path& path);
 
 }  // namespace spikefit

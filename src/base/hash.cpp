@@ -22,7 +22,7 @@ std::string hexadecimal(std::span<const unsigned char> bytes) {
 }
 
 void check(bool succeeded) {
-  if (!succeeded) fail_uncoded(ErrorKind::internal, "OpenSSL could not compute a SHA-256 digest.");
+  if (!succeeded) throw Error(ErrorKind::internal, "OpenSSL could not compute a SHA-256 digest.");
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ std::string sha256_of_file(const fs::path& path) {
 
 std::string random_hex(size_t bytes) {
   std::vector<unsigned char> random(bytes);
-  if (::getentropy(random.data(), bytes) != 0) fail_uncoded(ErrorKind::internal, "The kernel gave no random bytes.");
+  if (::getentropy(random.data(), bytes) != 0) throw Error(ErrorKind::internal, "The kernel gave no random bytes.");
   return hexadecimal(random);
 }
 

@@ -29,19 +29,24 @@ class Checker : public nlohmann::json_sax<Json> {
 
   bool key(string_t& name) override {
     auto& keys = levels_.back();
-    if (!keys.insert(name).second) fail_uncoded(kind_, "{} gives \"{:.80}\" twice.", source_, name);
-    if (keys.size() > kMaxJsonKeys) fail_uncoded(kind_, "{} has an object with over {} keys.", source_, kMaxJsonKeys);
+    if (!keys.insert(name).second)
+      fail(kind_, "json_repeated_key", "{source} gives \"{key:.80}\" twice.", source_, name);
+    if (keys.size() > kMaxJsonKeys) {
+      fail(kind_, "json_too_many_keys", "{source} has an object with over {limit} keys.", source_, kMaxJsonKeys);
+    }
     return true;
   }
 
   bool parse_error(size_t, const std::string&, const nlohmann::detail::exception& error) override {
     const std::string_view what = error.what();  // "[json.exception.parse_error.101] parse error at line 1, ..."
-    fail_uncoded(kind_, "{} is not valid JSON: {:.200}.", source_, what.substr(what.find(' ') + 1));
+    fail(kind_, "json_invalid", "{source} is not valid JSON: {cause:.200}.", source_, what.substr(what.find(' ') + 1));
   }
 
  private:
   bool enter() {
-    if (levels_.size() == kMaxJsonDepth) fail_uncoded(kind_, "{} is nested past {} levels.", source_, kMaxJsonDepth);
+    if (levels_.size() == kMaxJsonDepth) {
+      fail(kind_, "json_too_deep", "{source} is nested past {limit} levels.", source_, kMaxJsonDepth);
+    }
     levels_.emplace_back();
     return true;
   }
@@ -60,8 +65,9 @@ class Checker : public nlohmann::json_sax<Json> {
 
 Json parse_json(std::string_view text, std::string_view source, ErrorKind kind) {
   // The parser takes a NUL for the end of the text.
-  if (text.find('\0') != std::string_view::npos)
-    fail_uncoded(kind, "{} is not valid JSON in UTF-8: it has a NUL byte.", source);
+  if (text.find('\0') != std::string_view::npos) {
+    fail(kind, "json_nul_byte", "{source} is not valid JSON in UTF-8: it has a NUL byte.", source);
+  }
   Checker checker(source, kind);
   Json::sax_parse(text, &checker);
   return Json::parse(text);

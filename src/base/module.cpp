@@ -25,8 +25,10 @@ void* module_symbol(std::string_view name, const char* symbol) {
   const fs::path path = install_prefix() / "lib" / ("libspikefit_" + std::string(name) + ".so");
   void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* address = library != nullptr ? ::dlsym(library, symbol) : nullptr;
-  if (address == nullptr)
-    fail_uncoded(ErrorKind::unavailable, "The {} module cannot be loaded: {}.", name, ::dlerror());
+  if (address == nullptr) {
+    fail(ErrorKind::unavailable, "module_not_loaded", "The {name} module cannot be loaded: {cause}.", name,
+         ::dlerror());
+  }
   return address;
 }
 

@@ -14,36 +14,55 @@ bool is_stale(const fs::path& path) {
   return !error && fs::file_time_type::clock::now() - written > std::chrono::hours(1);
 }
 
+// Whether a record in the sources folder is damaged, or names a dataset that is gone.
+bool is_dead_source(const fs::path& home, const fs::path& path) try {
+  const auto record = Record::read(path);
+  return record && !fs::exists(datasets_folder(home) / record->string("dataset") / kDatasetRecord);
+} catch (const Error&) {
+  return true;
+}
+
 }  // namespace
 
-int64_t clean_caches(const fs::path& home, const std::set<std::string>& datasets,
-                     const std::set<std::string>& tokenizers) {
-  int64_t freed = 0;
+std::vector<fs::path> unused_caches(const fs::path& home, const std::set<std::string>& datasets,
+                                    const std::set<std::string>& tokenizers) {
+  std::vector<fs::path> unused;
   const auto sweep = [&](const fs::path& folder, const auto& is_unused) {
     for (const fs::path& path : entries_of(folder)) {
-      if (is_partial(path) ? is_stale(path) : is_unused(path)) freed += remove_counting(path);
+      if (is_partial(path) ? is_stale(path) : is_unused(path)) unused.push_back(path);
     }
   };
-  const auto has_record = [&](const fs::path& id) { return fs::exists(datasets_folder(home) / id / kDatasetRecord); };
 
   sweep(datasets_folder(home), [&](const fs::path& folder) {
     const std::string id = folder.filename();
     if (!is_hexadecimal(id)) return false;
-    if (!has_record(id)) return is_stale(folder);
-    sweep(folder, [&](const fs::path& file) { return file.extension() == ".tokens" && !datasets.contains(id); });
+    const bool needed = datasets.contains(id);
+    if (!fs::exists(folder / kDatasetRecord) && !fs::exists(folder / kAddedMark)) return !needed && is_stale(folder);
+    sweep(folder, [&](const fs::path& file) {
+      return !needed && (file.extension() == ".tokens" || file.stem().extension() == ".tokens");
+    });
     return false;
   });
-  sweep(sources_folder(home), [&](const fs::path& path) {
-    const auto record = Record::read(path);
-    return record && !has_record(record->string("dataset"));
-  });
+  sweep(sources_folder(home), [&](const fs::path& path) { return is_dead_source(home, path); });
 
   std::set<std::string> needed = tokenizers;
-  for (const TokenizerInfo& named : list_tokenizers(home)) needed.insert(named.digest);
+  bool all_known = true;  // A name whose record is damaged may stand for any of the stored tokenizers.
+  for (const TokenizerInfo& named : list_tokenizers(home)) {
+    needed.insert(named.digest);
+    all_known = all_known && !(named.damage && named.digest.empty());
+  }
   sweep(tokenizers_folder(home), [](const fs::path&) { return false; });
   sweep(pinned_folder(home), [&](const fs::path& folder) {
-    return !needed.contains(folder.filename()) && (fs::exists(folder / kTokenizerRecord) || is_stale(folder));
+    if (!all_known || needed.contains(folder.filename())) return false;
+    return fs::exists(folder / kTokenizerRecord) || is_stale(folder);
   });
+  return unused;
+}
+
+int64_t clean_caches(const fs::path& home, const std::set<std::string>& datasets,
+                     const std::set<std::string>& tokenizers) {
+  int64_t freed = 0;
+  for (const fs::path& path : unused_caches(home, datasets, tokenizers)) freed += remove_tree(path);
   return freed;
 }
 

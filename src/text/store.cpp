@@ -12,7 +12,9 @@ template <typename Value>
 const Value& value_of(const Record::Values& values, const std::string& key, const fs::path& path) {
   const auto found = values.find(key);
   const Value* value = found == values.end() ? nullptr : std::get_if<Value>(&found->second);
-  if (value == nullptr) fail_uncoded(ErrorKind::damaged, "{} is damaged: it lacks {}.", path.string(), key);
+  if (value == nullptr) {
+    fail(ErrorKind::damaged, "record_lacks_key", "{path} is damaged: it lacks {key}.", path.string(), key);
+  }
   return *value;
 }
 
@@ -27,7 +29,7 @@ std::optional<Record> Record::read(const fs::path& path) {
     if (value.is_string()) record.values_[key] = value.get<std::string>();
     if (value.is_number_integer()) record.values_[key] = value.get<int64_t>();
   }
-  check_version(record.number("format_version"), path);
+  check_format_version(record.number("format_version"), kFormatVersion, path);
   return record;
 }
 
@@ -42,12 +44,6 @@ int64_t Record::number(const std::string& key) const { return value_of<int64_t>(
 
 const std::string& Record::string(const std::string& key) const { return value_of<std::string>(values_, key, path_); }
 
-void check_version(int64_t version, const fs::path& path) {
-  if (version <= kFormatVersion) return;
-  fail_uncoded(ErrorKind::damaged, "{} has format version {}, and this spikefit reads up to {}. Upgrade spikefit.",
-               path.string(), version, kFormatVersion);
-}
-
 std::optional<std::string> declared_separator(std::string_view config, std::string_view label) {
   // These files can list thousands of tokens, past parse_json's limits, so all else is dropped as it is read.
   const Json roles = Json::parse(
@@ -57,7 +53,7 @@ std::optional<std::string> declared_separator(std::string_view config, std::stri
         return depth == 1 ? key == "eos_token" || key == "sep_token" : key == "content";
       },
       false);
-  if (!roles.is_object()) fail_uncoded(ErrorKind::invalid_request, "{} is not a JSON object.", label);
+  if (!roles.is_object()) fail(ErrorKind::invalid_request, "not_a_json_object", "{file} is not a JSON object.", label);
   for (const char* role : {"eos_token", "sep_token"}) {
     const Json entry = roles.value(role, Json());
     const Json token = entry.is_object() ? entry.value("content", Json()) : entry;
@@ -70,27 +66,6 @@ std::string separator_config(std::string_view token) { return dump_json({{"eos_t
 
 bool is_hexadecimal(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::error_code error;
-  const fs::directory_iterator entries(folder, error);
-  if (error && error != std::errc::no_such_file_or_directory) fail_on_file("read", folder, error.value());
-  return {fs::begin(entries), fs::end(entries)};
-}
-
-int64_t remove_counting(const fs::path& path) {
-  std::error_code error;
-  int64_t bytes = 0;
-  if (fs::is_directory(fs::symlink_status(path, error))) {
-    for (const fs::path& entry : entries_of(path)) bytes += remove_counting(entry);
-  } else if (const auto size = fs::file_size(path, error); !error) {
-    bytes = static_cast<int64_t>(size);
-  }
-  fs::remove(path, error);
-  // On NFS, a file that is still open elsewhere lingers under a hidden name.
-  if (error && error != std::errc::directory_not_empty) fail_on_file("delete", path, error.value());
-  return bytes;
 }
 
 }  // namespace spikefit::text

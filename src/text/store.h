@@ -11,14 +11,18 @@
 #include "base/files.h"
 
 // This layer's files under the spikefit home:
-//   datasets/ID/dataset.json, text, TOKENIZER_DIGEST.tokens
+//   datasets/ID/dataset.json, text         a dataset's record and its text
+//   datasets/ID/TOKENIZER_DIGEST.tokens    that text as one tokenizer's ids
+//   datasets/ID/*.sums                     the checksums of the text's or a token file's blocks
+//   datasets/ID/added                      an empty file, there if the user added the dataset
 //   datasets/sources/FINGERPRINT.json      which dataset some unchanged files gave
 //   tokenizers/NAME.json                   what a name means
 //   tokenizers/pinned/DIGEST/              tokenizer.json, about.json, perhaps tokenizer_config.json
 namespace spikefit::text {
 
-// Of all of them. Raise it when their layout changes.
-inline constexpr int64_t kFormatVersion = 1;
+// The format version of all these files. Version 1 had no checksum files and no `added` file, and its dataset.json did
+// not say how the text was read.
+inline constexpr int64_t kFormatVersion = 2;
 
 inline fs::path datasets_folder(const fs::path& home) { return home / "datasets"; }
 inline fs::path sources_folder(const fs::path& home) { return datasets_folder(home) / "sources"; }
@@ -26,6 +30,7 @@ inline fs::path text_path(const fs::path& home, std::string_view id) { return da
 inline fs::path tokenizers_folder(const fs::path& home) { return home / "tokenizers"; }
 inline fs::path pinned_folder(const fs::path& home) { return tokenizers_folder(home) / "pinned"; }
 inline constexpr std::string_view kDatasetRecord = "dataset.json";
+inline constexpr std::string_view kAddedMark = "added";
 inline constexpr std::string_view kTokenizerFile = "tokenizer.json";
 inline constexpr std::string_view kTokenizerConfig = "tokenizer_config.json";
 inline constexpr std::string_view kTokenizerRecord = "about.json";
@@ -48,18 +53,12 @@ class Record {
   Values values_;
 };
 
-// Fails, naming the file, if a later spikefit wrote it.
-void check_version(int64_t version, const fs::path& path);
-
 // The token that a tokenizer_config.json or special_tokens_map.json gives for `eos_token`, else `sep_token`.
 std::optional<std::string> declared_separator(std::string_view config, std::string_view label);
 // A tokenizer_config.json that declares this one.
 std::string separator_config(std::string_view token);
 
 bool is_hexadecimal(std::string_view text);
-// What is in the folder, in no order; nothing if there is no such folder.
-std::vector<fs::path> entries_of(const fs::path& folder);
-// Removes a file or a whole folder, and returns the bytes that it held.
-int64_t remove_counting(const fs::path& path);
+using spikefit::entries_of;
 
 }  // namespace spikefit::text

@@ -94,11 +94,11 @@ def test_newer_formats_are_refused_by_name(tool, trained):
     dataset, digest = trained
     tool("tokens", dataset=dataset, digest=digest)
     (cached,) = tool.home.rglob("*.tokens")
-    cached.write_bytes(cached.read_bytes()[:-16] + struct.pack("<q8s", 2, b"sftokens"))
-    assert f"{cached} has format version 2" in tool.refusal("tokens", dataset=dataset, digest=digest, kind="damaged")
+    cached.write_bytes(cached.read_bytes()[:-16] + struct.pack("<q8s", 99, b"sftokens"))
+    assert f"{cached} has format version 99" in tool.refusal("tokens", dataset=dataset, digest=digest, kind="damaged")
     record = cached.with_name("dataset.json")
-    record.write_text(json.dumps({"format_version": 2}))
-    assert f"{record} has format version 2" in tool.refusal("tokens", dataset=dataset, kind="damaged")
+    record.write_text(json.dumps({"format_version": 99}))
+    assert f"{record} has format version 99" in tool.refusal("tokens", dataset=dataset, kind="damaged")
 
 
 def test_a_pinned_tokenizer_outlives_its_name_until_a_clean(tool, trained):

@@ -15,12 +15,23 @@ namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 
+bool has_file(const fs::path& home, std::string_view id, std::string_view name) {
+  std::error_code ignored;
+  return is_hexadecimal(id) && fs::exists(datasets_folder(home) / id / name, ignored);
+}
+
 std::optional<Dataset> read_dataset(const fs::path& home, std::string_view id) {
-  const auto record = is_hexadecimal(id) ? Record::read(datasets_folder(home) / id / kDatasetRecord) : std::nullopt;
+  if (!is_hexadecimal(id)) return std::nullopt;
+  const fs::path path = datasets_folder(home) / id / kDatasetRecord;
+  const bool added = has_file(home, id, kAddedMark);
+  const auto record = Record::read(path);
+  if (!record && added) fail(ErrorKind::damaged, "record_missing", "{path} is missing.", path.string());
   if (!record) return std::nullopt;
-  return Dataset{std::string(id),           record->string("digest"),     record->string("name"),
-                 record->number("bytes"),   record->number("documents"),  record->string("preview"),
-                 record->number("created"), record->number("sample") != 0};
+  Dataset dataset{std::string(id),           record->string("digest"),     record->string("name"),
+                  record->number("bytes"),   record->number("documents"),  record->string("preview"),
+                  record->number("created"), record->number("sample") != 0};
+  dataset.origin = added ? Origin::added : record->number("format_version") < 2 ? Origin::unknown : Origin::copied;
+  return dataset;
 }
 
 // The dataset that a fingerprint's record names, if it is still there and whole.
@@ -35,7 +46,7 @@ std::optional<Dataset> remembered(const fs::path& home, const fs::path& record_p
 
 }  // namespace
 
-Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, const ReadOptions& options) {
+Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, const ReadOptions& options, Use) {
   if (paths.empty()) fail_uncoded(ErrorKind::invalid_request, "A dataset needs at least one file.");
   check_options(options);
   const std::vector<fs::path> files = list_inputs(paths);
@@ -72,6 +83,12 @@ Dataset Upload::finish() {
   return writer.commit();
 }
 
+void mark_added(const fs::path& home, std::string_view id) {
+  if (has_file(home, id, kDatasetRecord) && !has_file(home, id, kAddedMark)) {
+    write_file(datasets_folder(home) / id / kAddedMark, "");
+  }
+}
+
 Dataset find_dataset(const fs::path& home, std::string_view id) {
   if (auto dataset = read_dataset(home, id)) return *std::move(dataset);
   fail_uncoded(ErrorKind::not_found, "There is no dataset '{}'.", printable(id));
@@ -80,7 +97,13 @@ Dataset find_dataset(const fs::path& home, std::string_view id) {
 std::vector<Dataset> list_datasets(const fs::path& home) {
   std::vector<Dataset> datasets;
   for (const fs::path& folder : entries_of(datasets_folder(home))) {
-    if (auto dataset = read_dataset(home, folder.filename().native())) datasets.push_back(*std::move(dataset));
+    const std::string id = folder.filename();
+    try {
+      if (auto dataset = read_dataset(home, id)) datasets.push_back(*std::move(dataset));
+    } catch (const Error& error) {
+      const Origin origin = has_file(home, id, kAddedMark) ? Origin::added : Origin::unknown;
+      datasets.push_back({.id = id, .origin = origin, .damage = error.message()});
+    }
   }
   std::ranges::sort(datasets, std::greater(), [](const Dataset& one) { return std::tie(one.created, one.id); });
   return datasets;
@@ -89,11 +112,11 @@ std::vector<Dataset> list_datasets(const fs::path& home) {
 int64_t delete_dataset(const fs::path& home, std::string_view id) {
   // The record is not read, so that a damaged dataset can be deleted too.
   const fs::path folder = datasets_folder(home) / id;
-  if (std::error_code ignored; !is_hexadecimal(id) || !fs::exists(folder / kDatasetRecord, ignored)) {
-    find_dataset(home, id);
-  }
-  const int64_t record_bytes = remove_counting(folder / kDatasetRecord);
-  return record_bytes + remove_counting(folder);
+  if (!has_file(home, id, kDatasetRecord) && !has_file(home, id, kAddedMark)) find_dataset(home, id);
+  const int64_t record_bytes = tree_bytes(folder / kDatasetRecord);
+  remove_file(folder / kAddedMark);
+  remove_file(folder / kDatasetRecord);
+  return record_bytes + remove_tree(folder);
 }
 
 }  // namespace spikefit::text

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "spikefit/error.h"
 #include "text/read/source.h"
 
 // Datasets: text that was read, checked and stored once under the spikefit home, and never changes afterwards.
@@ -21,6 +23,22 @@ struct ReadOptions {
   std::string delimiter;
 };
 
+// What was taken from the files that gave a dataset. It is all empty for the sample, and for format version 1.
+struct Reading {
+  int64_t files = 0;
+  std::string fields;          // The fields of records that held the text, with commas between them.
+  int64_t empty_records = 0;   // Records that were skipped because they had no text.
+  int64_t left_out_files = 0;  // Cards, licences, other splits and the like. Hidden files are not counted.
+  std::string left_out;        // The first few of their names.
+  std::string validation_id;   // The dataset made of their validation split, if they had one.
+};
+
+enum class Origin {
+  added,    // The user added it, and only the user may delete it.
+  copied,   // A command stored it from files that the user still has, so `clean` may delete it.
+  unknown,  // Its record is damaged, or has format version 1, which left this to the job store.
+};
+
 struct Dataset {
   std::string id;      // The start of `digest`, so the same text always has the same id.
   std::string digest;  // SHA-256 of the stored text.
@@ -30,10 +48,25 @@ struct Dataset {
   std::string preview;  // The first few hundred characters. They may include control characters.
   int64_t created = 0;  // Seconds since 1970.
   bool sample = false;  // The built-in text of this or an earlier build.
+  Origin origin = Origin::copied;
+  Reading reading;
+  std::optional<Message> damage;  // Why its record cannot be read. Then only `id` and `origin` are known.
+};
+
+// One line on what was taken and left out, and on what `validation` holds out if it is given.
+std::string summary(const Dataset& dataset, const Dataset* validation = nullptr);
+
+// What a caller is going to do with the text.
+enum class Use {
+  keep,      // It becomes the user's own dataset. A stored copy of it is checked in full, and mended.
+  train,     // A job trains on it. As with `keep`, a validation split becomes a second dataset.
+  validate,  // It is held out: files that are laid out in splits give their validation split, else their test split.
+  read,      // Anything else. Files that are laid out in splits give their training split alone.
 };
 
 // Files and folders, in this order; "-" is standard input. Large files that have not changed are not read again.
-Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, const ReadOptions& options = {});
+Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, const ReadOptions& options = {},
+                    Use use = Use::read);
 
 // The built-in sample text, stored like any other so that a job on it can resume after an upgrade.
 Dataset sample_dataset(const fs::path& home);
@@ -54,9 +87,12 @@ class Upload {
   Spool spool_;
 };
 
-// Fails as `not_found`.
+// Records in the dataset's own folder that the user added it.
+void mark_added(const fs::path& home, std::string_view id);
+
+// Fails as `not_found` or `damaged`.
 Dataset find_dataset(const fs::path& home, std::string_view id);
-// Newest first.
+// Newest first, with those whose record is damaged at the end.
 std::vector<Dataset> list_datasets(const fs::path& home);
 // With its token files. Returns the bytes freed, or fails as `not_found`. The caller knows whether a job needs it.
 int64_t delete_dataset(const fs::path& home, std::string_view id);

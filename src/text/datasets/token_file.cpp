@@ -38,7 +38,7 @@ std::optional<TokenFile> open_token_file(const fs::path& path, const Dataset& da
   if (id_bytes < 0) return std::nullopt;
   file.read_at(id_bytes, &trailer, sizeof(trailer));
   if (trailer.magic != Trailer().magic) return std::nullopt;
-  check_version(trailer.version, path);
+  check_format_version(trailer.version, kFormatVersion, path);
   const auto [tokens, unknown] = trailer.counts;
   if (trailer.width != width || id_bytes % width != 0 || tokens != id_bytes / width) return std::nullopt;
   if (unknown < 0 || unknown > tokens) return std::nullopt;

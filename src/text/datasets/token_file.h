@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "text/datasets/dataset.h"
 #include "text/datasets/token_view.h"
@@ -29,8 +30,11 @@ using TokenizeProgress = std::function<void(double)>;
 TokenFile prepare_tokens(const fs::path& home, const Dataset& dataset, const Tokenizer& tokenizer,
                          const TokenizeProgress& progress = {});
 
-// Removes the token files of datasets whose id is not in `datasets`, stored tokenizers that have no name and whose
-// digest is not in `tokenizers`, and what dead processes left half-written. Returns the bytes freed.
+// What `clean` may remove: the token files of datasets whose id is not in `datasets`, stored tokenizers that have no
+// name and whose digest is not in `tokenizers`, and what dead processes left half-written. It changes nothing.
+std::vector<fs::path> unused_caches(const fs::path& home, const std::set<std::string>& datasets,
+                                    const std::set<std::string>& tokenizers);
+// Removes those, and returns the bytes freed.
 int64_t clean_caches(const fs::path& home, const std::set<std::string>& datasets,
                      const std::set<std::string>& tokenizers);
 

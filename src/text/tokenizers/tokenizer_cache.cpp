@@ -172,7 +172,13 @@ TokenizerInfo train_tokenizer(const fs::path& home, const Dataset& dataset, int6
 std::vector<TokenizerInfo> list_tokenizers(const fs::path& home) {
   std::vector<TokenizerInfo> all{*find(home, kByteTokenizer)};
   for (const fs::path& path : entries_of(tokenizers_folder(home))) {
-    if (auto info = path.extension() == ".json" ? read_info(path) : std::nullopt) all.push_back(*std::move(info));
+    try {
+      if (auto info = path.extension() == ".json" ? read_info(path) : std::nullopt) all.push_back(*std::move(info));
+    } catch (const Error& error) {
+      std::string name = path.stem();
+      std::ranges::replace(name, '+', '/');
+      all.push_back({.name = name, .damage = error.message()});
+    }
   }
   std::ranges::sort(all.begin() + 1, all.end(), {}, &TokenizerInfo::name);
   for (const WellKnown& known : kWellKnown) {
@@ -186,8 +192,7 @@ void delete_tokenizer(const fs::path& home, std::string_view name) {
   if (name == kByteTokenizer)
     fail_uncoded(ErrorKind::conflict, "The byte tokenizer is built in, and cannot be deleted.");
   check_name(name);
-  if (remove_counting(name_path(home, name)) == 0)
-    fail_uncoded(ErrorKind::not_found, "There is no tokenizer '{}'.", name);
+  if (!remove_file(name_path(home, name))) fail_uncoded(ErrorKind::not_found, "There is no tokenizer '{}'.", name);
 }
 
 }  // namespace spikefit::text

@@ -14,9 +14,10 @@ namespace spikefit::text {
 
 struct TokenizerInfo {
   std::string name;
-  std::string digest;      // For Tokenizer::pinned. Empty for a well-known name that is not fetched yet.
-  int64_t vocab_size = 0;  // Added tokens included.
-  std::string source;      // "built-in", "hub", "added" or "trained".
+  std::string digest;             // For Tokenizer::pinned. Empty for a well-known name that is not fetched yet.
+  int64_t vocab_size = 0;         // Added tokens included.
+  std::string source;             // "built-in", "hub", "added" or "trained".
+  std::optional<Message> damage;  // In a list: why its record cannot be read. Then only `name` is known.
 };
 
 // From the cache, else from the table of well-known names. It reads one small file, and loads, downloads and changes

@@ -4,12 +4,11 @@
 #include <mutex>
 #include <optional>
 
+#include "base/limits.h"
 #include "text/modules/tokenizers.h"
 #include "text/tokenizers/tokenizer.h"
 
 namespace spikefit::text {
-
-inline constexpr size_t kMaxTokenizerBytes = size_t{128} << 20;
 
 // A tokenizer.json, loaded in the tokenizers module.
 class LoadedTokenizer {
