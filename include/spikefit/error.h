@@ -22,6 +22,7 @@ enum class ErrorKind {
   damaged,      // A stored file is not what was written.
   unavailable,  // A download, or an optional module, cannot be had.
   io,
+  killed,  // A process was ended from outside, or its host restarted.
   internal,
 };
 

@@ -59,7 +59,8 @@ Job wait(const std::string& job_id, const OnProgress& on_progress = {});
 // start(), then wait().
 Job train(const Request& request, const TrainOptions& options = {}, const OnProgress& on_progress = {});
 Job find_job(const std::string& job_id);
-// Asks the job to save a checkpoint and end, and returns at once. `force` ends it in mid-step, without one.
+// Asks the job to save a checkpoint and end, and returns at once. `force` ends it in mid-step, without one, and
+// returns within a few seconds.
 Job cancel(const std::string& job_id, bool force = false);
 
 // What clean() removed, or would remove.
@@ -101,7 +102,8 @@ struct Evaluation {
   int64_t seq_len = 0;
 };
 
-// A trained model whose files have been verified. Each call takes its memory through the planner, and gives it back.
+// A trained model whose files have been verified. Each call is admitted as a job is, and gives its memory back when
+// it returns. One that does not fit throws DoesNotFit.
 class Model {
  public:
   struct State;
@@ -118,6 +120,7 @@ class Model {
 };
 
 // `model` is a model id, a job id (its last checkpoint) or a model folder.
-Model load(const std::string& model, std::optional<Device> device = {});
+// Each generation and evaluation passes `gate`, as a job does.
+Model load(const std::string& model, std::optional<Device> device = {}, Gate gate = {});
 
 }  // namespace spikefit

@@ -102,9 +102,9 @@ class Client:
             if not page["more"]:
                 return rows
 
-    def cancel(self, job_id: str) -> Job:
-        """Asks the job to save a checkpoint and end. Returns at once."""
-        return cast(Job, self._json("POST", "jobs", job_id, "cancel"))
+    def cancel(self, job_id: str, *, force: bool = False) -> Job:
+        """Asks the job to save a checkpoint and end, and returns at once. `force` ends it in mid-step, without one."""
+        return cast(Job, self._json("POST", "jobs", job_id, "cancel", query={"force": "true" if force else None}))
 
     def resume(self, job_id: str) -> Job:
         """Checks again, and goes on from the last checkpoint. May raise DoesNotFit."""

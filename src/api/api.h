@@ -43,14 +43,16 @@ Json capacity(const Json& request, const CapacityOptions& options = {});
 // peak_memory_mb, model_id, error: {kind, message}, phase, seconds_left, checkpoint_step, unknown_token_share,
 // cancel_requested, out, host, worker_pid, created_at, ended_at, resumable}. What is not known is null.
 
-// These two may wait two minutes for the device's lock, and throw DoesNotFit.
-Json start_job(const Json& request);
-Json resume_job(const std::string& job_id);
+// These two may wait minutes for the device's lock, and throw DoesNotFit. Once `is_wanted` says no, they fail as
+// `unavailable`, and no job starts.
+Json start_job(const Json& request, const std::function<bool()>& is_wanted = {});
+Json resume_job(const std::string& job_id, const std::function<bool()>& is_wanted = {});
 Json job(const std::string& job_id);
 // The job once it has ended, or as it is when `keep_waiting`, asked a few times a second, says no.
 Json wait_for_job(const std::string& job_id, const std::function<bool()>& keep_waiting);
 // Returns at once; the job ends as `cancelled` once it has saved a checkpoint. One that has ended is a `conflict`.
-Json cancel_job(const std::string& job_id);
+// `force` ends it in mid-step, without a checkpoint.
+Json cancel_job(const std::string& job_id, bool force = false);
 // {"deleted": job_id}. Its model stays.
 Json delete_job(const std::string& job_id);
 
@@ -112,7 +114,8 @@ struct Download {
 Download download_model(const std::string& model_id);
 
 // `id` is a model's or a job's. `options` is {prompt, max_tokens, temperature, top_k, top_p, seed, device, raster},
-// each optional; `device` is cpu unless given. `keep_going` is asked after each token.
+// each optional; `device` is cpu unless given. It runs in a child process, which is ended as soon as
+// `keep_going` says no. One that does not fit its device throws DoesNotFit.
 // Gives {model_id, prompt, text, tokens, tokens_per_second, seed, raster}, where `text` is what follows the prompt.
 // With "raster": true that is {time_steps, tokens: [the text of each], layers: [{name, channels, shown, firing_rate,
 // spikes}]}, for the first 256 new tokens and each layer's first `shown` (up to 64) channels. `spikes` is a string of

@@ -87,7 +87,7 @@ api::Generated api::continue_text(const Model::State& model, std::string_view pr
   return generated;
 }
 
-Model load(const std::string& model, std::optional<Device> device) {
+Model load(const std::string& model, std::optional<Device> device, Gate) {
   auto state = std::make_shared<const Model::State>(api::open_model(model, device ? *device : default_device(), true));
   state->stored.folder.verify();
   return Model(std::move(state));

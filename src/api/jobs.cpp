@@ -27,10 +27,16 @@ Json capacity(const Json& request, const CapacityOptions& options) {
   return spikefit::to_json(check(read_request(request), options, store::Fetch::never));
 }
 
-Json start_job(const Json& request) { return store::to_json(start(read_request(request))); }
-Json resume_job(const std::string& job_id) { return store::to_json(resume(job_id)); }
+Json start_job(const Json& request, const std::function<bool()>& is_wanted) {
+  return store::to_json(start(read_request(request), {.gate = gate_while(is_wanted)}));
+}
+
+Json resume_job(const std::string& job_id, const std::function<bool()>& is_wanted) {
+  return store::to_json(resume(job_id, gate_while(is_wanted)));
+}
+
 Json job(const std::string& job_id) { return store::to_json(find_job(job_id)); }
-Json cancel_job(const std::string& job_id) { return store::to_json(cancel(job_id)); }
+Json cancel_job(const std::string& job_id, bool force) { return store::to_json(cancel(job_id, force)); }
 
 Json wait_for_job(const std::string& job_id, const std::function<bool()>& keep_waiting) {
   return store::to_json(follow(job_id, [&](const Job&) { return keep_waiting(); }));

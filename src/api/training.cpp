@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/error.h"
 #include "jobs/launch/launch.h"
 #include "jobs/locks.h"
 #include "jobs/store/store.h"
@@ -16,6 +17,14 @@ Capacity api::check(const Request& request, const CapacityOptions& options, jobs
   CapacityQuery query = jobs::query_for(request, fetch);
   query.ranks = options.ranks;
   return assess(query, imagined ? *imagined : read_memory(*query.request.device));
+}
+
+Gate api::gate_while(const std::function<bool()>& is_wanted) {
+  if (!is_wanted) return {};
+  const auto require_wanted = [is_wanted] {
+    if (!is_wanted()) fail(ErrorKind::unavailable, "caller_left", "The caller has left, so nothing was started.");
+  };
+  return {.on_admission = require_wanted, .on_wait = [is_wanted](const Message&) { return is_wanted(); }};
 }
 
 Job api::follow(const std::string& job_id, const std::function<bool(const Job&)>& keep_waiting) {

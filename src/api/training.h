@@ -7,6 +7,9 @@ namespace spikefit::api {
 
 Capacity check(const Request& request, const CapacityOptions& options, jobs::Fetch fetch);
 
+// A gate that gives a launch up once `is_wanted` says no.
+Gate gate_while(const std::function<bool()>& is_wanted);
+
 // Shows the job to `keep_waiting` until it has ended, or the answer is no.
 Job follow(const std::string& job_id, const std::function<bool(const Job&)>& keep_waiting);
 

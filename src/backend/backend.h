@@ -47,6 +47,7 @@ struct BackendSetup {
   Tensor workspace;  // Layout::workspace_bytes().
   Precision precision = Precision::mixed;
   int threads = 1;
+  int gpu_ordinal = 0;  // For cudaSetDevice().
 };
 
 // These fail as `out_of_memory`, and the second also as `cuda_unavailable`.

@@ -30,7 +30,7 @@ InvalidRequest::FieldMessages without_codes(const InvalidRequest::Fields& fields
 std::string_view to_string(ErrorKind kind) {
   constexpr std::array names = {
       "invalid_request", "does_not_fit", "not_found", "conflict",    "too_large", "out_of_memory", "cuda_unavailable",
-      "diverged",        "disk_full",    "damaged",   "unavailable", "io",        "internal"};
+      "diverged",        "disk_full",    "damaged",   "unavailable", "io",        "killed",        "internal"};
   static_assert(names.size() == static_cast<size_t>(ErrorKind::internal) + 1);
   return names.at(static_cast<size_t>(kind));
 }

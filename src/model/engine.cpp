@@ -22,7 +22,8 @@ std::unique_ptr<Backend> open_backend(const Spec& spec, const Plan& plan) {
     fail_uncoded(ErrorKind::out_of_memory, "No machine has the {:.3g} MiB that this run needs.",
                  plan.footprint().planned_mb);
   }
-  const BackendSetup setup{static_cast<int64_t>(plan.bytes()), plan.workspace, spec.request.precision, spec.threads};
+  const BackendSetup setup{static_cast<int64_t>(plan.bytes()), plan.workspace, spec.request.precision, spec.threads,
+                           spec.gpu_ordinal};
   return spec.request.device == Device::cuda ? open_cuda_backend(setup) : open_cpu_backend(setup);
 }
 

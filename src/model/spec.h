@@ -22,8 +22,9 @@ struct Spec {
   Request request;  // Valid, with `device` set.
   int64_t vocab_size = 256;
   Purpose purpose = Purpose::training;
-  int threads = 1;  // On `cpu`.
-  int ranks = 1;    // The processes that share `batch_size`, which this must divide.
+  int threads = 1;      // On `cpu`.
+  int ranks = 1;        // The processes that share `batch_size`, which this must divide.
+  int gpu_ordinal = 0;  // On `cuda`: the card's number among those that the CUDA driver shows this process.
 };
 
 // The size of a plan's one allocation, in MiB.

@@ -46,8 +46,12 @@ Reply capacity(Given given) {
                                                .ranks = given.query.value("ranks", int64_t{1})}));
 }
 
+Json start_job(Given given) { return api::start_job(given.body, given.call.is_wanted); }
+
+Reply cancel(Given given) { return json_reply(api::cancel_job(given.id, given.query.value("force", "") == "true")); }
+
 Reply train(Given given) {
-  const Json job = api::wait_for_job(api::start_job(given.body)["job_id"], given.call.is_wanted);
+  const Json job = api::wait_for_job(start_job(given)["job_id"], given.call.is_wanted);
   if (job["state"] != "starting" && job["state"] != "running") return job_reply(job);
   throw HttpError(503, fmt::format("This call ended before its job, which goes on at {}.", job_address(job)),
                   {{"Location", job_address(job)}});
@@ -115,7 +119,7 @@ std::vector<Route> table() {
      .takes = "Request", .gives = "Capacity", .handle = capacity},
     {.method = "POST", .path = under_api("/train/start"), .name = "start",
      .summary = "Check a request, and start its job", .takes = "Request", .status = 202, .gives = "Job",
-     .may_wait = true, .handle = [](Given given) { return job_reply(api::start_job(given.body)); }},
+     .may_wait = true, .handle = [](Given given) { return job_reply(start_job(given)); }},
     {.method = "POST", .path = under_api("/train"), .name = "train",
      .summary = "Check a request, and answer when its job has ended. The job outlives the connection.",
      .takes = "Request", .gives = "Job", .may_wait = true, .handle = train},
@@ -133,10 +137,13 @@ std::vector<Route> table() {
                     {.name = "format", .type = text, .help = "Overrides Accept", .choices = {"json", "csv"}}},
      .gives = "Metrics", .also_gives = "text/csv", .handle = metrics},
     {.method = "POST", .path = under_api("/jobs/{id}/cancel"), .name = "cancel",
-     .summary = "Ask a job to save a checkpoint and end", .gives = "Job", .handle = by_id<api::cancel_job>},
+     .summary = "Ask a job to save a checkpoint and end",
+     .parameters = {{.name = "force", .type = text, .help = "End it in mid-step, without a checkpoint",
+                     .choices = {"true", "false"}}},
+     .gives = "Job", .handle = cancel},
     {.method = "POST", .path = under_api("/jobs/{id}/resume"), .name = "resume",
      .summary = "Check again, and go on from the last checkpoint", .status = 202, .gives = "Job", .may_wait = true,
-     .handle = [](Given given) { return job_reply(api::resume_job(given.id)); }},
+     .handle = [](Given given) { return job_reply(api::resume_job(given.id, given.call.is_wanted)); }},
 
     {.method = "POST", .path = under_api("/datasets"), .name = "upload", .summary = "Upload a text to train on",
      .parameters = {{.name = "name", .type = text, .help = "The file's name, which says its format", .required = true},

@@ -146,6 +146,7 @@ int status_of(ErrorKind kind) {
     case disk_full:
       return 507;
     case io:
+    case killed:
     case internal:
       break;
   }

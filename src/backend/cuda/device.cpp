@@ -12,9 +12,9 @@ constexpr int64_t kOutboxBytes = kMiB;
 // The end of the workspace, which cuBLASLt is not given, holds the repeat counter.
 constexpr int64_t kCounterBytes = 256;
 
-int attribute(cudaDeviceAttr name) {
+int attribute(cudaDeviceAttr name, int ordinal) {
   int value = 0;
-  check(cudaDeviceGetAttribute(&value, name, 0), "read the GPU's properties");
+  check(cudaDeviceGetAttribute(&value, name, ordinal), "read the GPU's properties");
   return value;
 }
 
@@ -26,15 +26,15 @@ int64_t free_bytes() {
 }
 
 // Makes the context, and returns the compute capability as 75 or the like.
-int start_cuda() {
+int start_cuda(int ordinal) {
   try {
-    check(cudaSetDevice(0), "use the GPU");
+    check(cudaSetDevice(ordinal), "use the GPU");
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::internal) throw;
     fail_unavailable(error.what());
   }
-  const int major = attribute(cudaDevAttrComputeCapabilityMajor);
-  const int minor = attribute(cudaDevAttrComputeCapabilityMinor);
+  const int major = attribute(cudaDevAttrComputeCapabilityMajor, ordinal);
+  const int minor = attribute(cudaDevAttrComputeCapabilityMinor, ordinal);
   if (10 * major + minor < 75) {
     fail_unavailable("The GPU has compute capability " + std::to_string(major) + "." + std::to_string(minor) +
                      ", and 7.5 or later is needed.");
@@ -78,7 +78,7 @@ void queue_copy(void* to, int64_t to_pitch, const void* from, int64_t from_pitch
 }  // namespace
 
 Card::Card(const BackendSetup& setup, bool force_fp16) {
-  const int capability = start_cuda();
+  const int capability = start_cuda(setup.gpu_ordinal);
   const int64_t before = free_bytes();
   stream_ = create<decltype(stream_)>("make a stream", cudaStreamCreateWithFlags, unsigned{cudaStreamNonBlocking});
   outbox_ = create<decltype(outbox_)>("pin host memory", cudaMallocHost, size_t{kOutboxBytes});
@@ -97,7 +97,7 @@ Card::Card(const BackendSetup& setup, bool force_fp16) {
   context_ = {.arena = arena,
               .stream = stream_.get(),
               .products = &*products_,
-              .max_blocks = attribute(cudaDevAttrMaxGridDimX),
+              .max_blocks = attribute(cudaDevAttrMaxGridDimX, setup.gpu_ordinal),
               .half = capability < 80 || force_fp16 ? Format::fp16 : Format::bf16,
               .mixed = setup.precision == Precision::mixed,
               .repeat = reinterpret_cast<int32_t*>(workspace + workspace_bytes)};
