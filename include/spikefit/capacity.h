@@ -50,9 +50,9 @@ struct Capacity {
   std::vector<Remedy> remedies;
   std::vector<Process> processes;
   bool hypothetical = false;
-  int64_t ranks = 1;                        // The report is for one of this many processes.
-  std::optional<double> disk_mb;            // The most that the run's checkpoints and models will take.
-  std::optional<double> disk_available_mb;  // What is free on the home folder's disk.
+  int64_t ranks = 1;                      // The report is for one of this many processes.
+  std::optional<double> disk_mb;          // The most that the run's checkpoints and models will take.
+  std::optional<Message> reason_message;  // `reason`, with its code.
 
   // Known not to fit.
   bool refused() const { return fits == false; }

@@ -52,7 +52,8 @@ struct Job {
   std::optional<std::string> best_model_id;
   std::optional<double> best_validation_loss;
   std::optional<int64_t> best_step;
-  bool damaged = false;  // Its record cannot be read, and `error` says why. It can only be deleted.
+  bool damaged = false;                     // Its record cannot be read, and `error` says why. It can only be deleted.
+  std::optional<std::string> text_summary;  // One line on the text that it trains on, and what was left out.
 
   bool ended() const { return state != JobState::starting && state != JobState::running; }
   bool resumable() const { return ended() && state != JobState::completed && !damaged; }

@@ -83,7 +83,6 @@ class Capacity(TypedDict):
     hypothetical: bool
     ranks: int
     disk_mb: float | None
-    disk_available_mb: float | None
 
 
 class Failure(TypedDict):

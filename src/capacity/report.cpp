@@ -26,7 +26,7 @@ void for_members(Object& object, Each each) {
     MEMBER(available_mb), MEMBER(total_mb), MEMBER(required_mb), MEMBER(planned_mb), MEMBER(reserve_mb);
     MEMBER(optimizer_mb), MEMBER(activation_mb), MEMBER(parameters), MEMBER(vocab_size), MEMBER(effective_seq_len);
     MEMBER(breakdown), MEMBER(remedies), MEMBER(processes), MEMBER(hypothetical), MEMBER(ranks);
-    MEMBER(disk_mb), MEMBER(disk_available_mb);
+    MEMBER(disk_mb);
   }
 #undef MEMBER
 }

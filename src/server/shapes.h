@@ -14,7 +14,7 @@ inline constexpr std::pair<std::string_view, std::string_view> kShapes[] = {
      "gpu_uuid:string? available_mb:number? total_mb:number? required_mb:number? planned_mb:number? "
      "reserve_mb:number? optimizer_mb:number? activation_mb:number? parameters:integer? vocab_size:integer? "
      "effective_seq_len:integer breakdown:[Part] remedies:[Remedy] processes:[Process] hypothetical:boolean "
-     "ranks:integer disk_mb:number? disk_available_mb:number?"},
+     "ranks:integer disk_mb:number?"},
     {"Part", "name:string mb:number"},
     {"Remedy", "field:string value:integer required_mb:number"},
     {"Process", "pid:integer name:string? used_mb:number?"},

@@ -4,8 +4,6 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/spelling.h"
-#include "train/schedule.h"
 
 namespace spikefit {
 namespace {
@@ -24,12 +22,6 @@ void add_share(Activity& total, const Activity& part, double share) {
 
 }  // namespace
 
-void require_window(int64_t tokens, int64_t seq_len) {
-  if (whole_windows(tokens, seq_len) > 0) return;
-  fail_uncoded(ErrorKind::invalid_request, "The text is too short: seq_len {} needs {} tokens, and it has {}.",
-               with_commas(seq_len), with_commas(seq_len + 1), with_commas(tokens));
-}
-
 WindowScores evaluate_windows(Engine& engine, const TokenView& tokens,
                               const std::function<void(int64_t, int64_t)>& on_progress) {
   const Request& request = engine.spec().request;
@@ -44,7 +36,8 @@ WindowScores evaluate_windows(Engine& engine, const TokenView& tokens,
     const int64_t count = std::min(round, scores.windows - first);
     scores.loss += engine.evaluate(
         count, [&](int64_t index, std::span<int32_t> window) { tokens.copy((first + index) * seq_len, window); });
-    if (!std::isfinite(scores.loss)) fail_uncoded(ErrorKind::diverged, "The model's loss on this text is not finite.");
+    if (!std::isfinite(scores.loss))
+      fail(ErrorKind::diverged, "loss_not_finite", "The model's loss on this text is not finite.");
     add_share(scores.activity, engine.activity(), static_cast<double>(count) / static_cast<double>(scores.windows));
     if (on_progress) on_progress(first + count, scores.windows);
   }

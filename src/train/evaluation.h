@@ -2,6 +2,7 @@
 
 #include "model/engine.h"
 #include "text/datasets/token_view.h"
+#include "train/schedule.h"
 
 namespace spikefit {
 
@@ -11,9 +12,6 @@ struct WindowScores {
   double loss = 0;     // Nats per token.
   Activity activity;
 };
-
-// Fails as `invalid_request` where the text is too short for one window.
-void require_window(int64_t tokens, int64_t seq_len);
 
 // Scores the text's consecutive whole windows of the engine's `seq_len`. `on_progress` is told the windows done.
 WindowScores evaluate_windows(Engine& engine, const TokenView& tokens,

@@ -31,16 +31,21 @@ class ProgressSink {
   virtual void on_checkpoint(int64_t /*step*/) {}
   // Asked before every step and during validations. True ends the run, with a checkpoint.
   virtual bool should_stop() { return false; }
+  // Asked before every step. True, on any rank, saves a checkpoint, and the run goes on.
+  virtual bool wants_checkpoint() { return false; }
 };
 
 // With a reducer, only rank 0 needs any of these: it sends the weights and each step's windows to the others.
 struct TrainingRun {
-  TokenView tokens;                       // The whole text; the loop holds out its end.
+  TokenView tokens;
+  std::optional<TokenView> validation;    // Without it, the end of `tokens` is held out.
   fs::path checkpoints;                   // The run resumes from the last one here, if there is any.
   fs::path model;                         // Where the finished model goes. Its parent must exist.
   std::optional<ModelFolder> base_model;  // Gives the first weights, in place of the seed.
   Attachments attachments;
-  double checkpoint_seconds = 300;  // Where the request has no `checkpoint_every`.
+  double checkpoint_seconds =
+      300;  // The longest wait between checkpoints, where the request has no `checkpoint_every`.
+  double free_drafting_seconds = 0.25;  // What even the shortest run may spend on keeping its best weights.
 };
 
 struct TrainingOutcome {
@@ -52,7 +57,9 @@ struct TrainingOutcome {
   double tokens_per_second = 0;           // Over this call's steps.
 };
 
-// The training loop: trains the engine's request, then saves the model. Fails as `invalid_request` (see Schedule),
+// The training loop: trains the engine's request, then saves the model. A run whose best weights are not in that model,
+// or that is stopped or diverges, also saves them, at best_model_path().
+// Fails as `invalid_request` (see Schedule),
 // `diverged`, `disk_full` or `damaged`, and every checkpoint is still whole afterwards.
 // Those are JointFailures; a rank that has not failed itself may instead return as if it was stopped.
 TrainingOutcome run_training(Engine& engine, const TrainingRun& run, ProgressSink& sink,

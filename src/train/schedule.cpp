@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <tuple>
 
 #include "base/error.h"
-#include "base/random.h"
 #include "base/spelling.h"
 #include "memory/tensor.h"
 #include "request/request.h"
@@ -15,22 +15,32 @@ namespace {
 
 // A forward pass costs a third of a step, so validating one batch for every 7 steps adds about 5%.
 constexpr int64_t kStepsPerValidatedBatch = 7;
+// One batch for every 35 steps adds under 1%.
+constexpr int64_t kStepsPerRevalidatedBatch = 35;
 constexpr int64_t kFewestValidatedBatches = 4;
 constexpr int64_t kValidationsPerRun = 20;
 constexpr int64_t kMostValidationsPerRun = 1000;
 
-// The nudge keeps 0.29 of 100 tokens at 29, where the product alone falls just short.
+// The factor makes 0.29 of 100 tokens 29, where the plain product falls just short of it.
 int64_t held_out(int64_t tokens, double fraction) {
   return static_cast<int64_t>(static_cast<double>(tokens) * fraction * (1 + 1e-15));
 }
 
-int64_t training_tokens(const Request& request, int64_t tokens) {
-  const int64_t held = held_out(tokens, request.validation_fraction);
-  if (tokens - held > request.seq_len) return tokens - held;
-  fail_uncoded(ErrorKind::invalid_request,
-               "The text is too short: seq_len {} needs {} tokens to train on, and it has {}{}.",
-               with_commas(request.seq_len), with_commas(request.seq_len + 1), with_commas(tokens - held),
-               held > 0 ? " after " + with_commas(held) + " are held out for validation" : "");
+int64_t tokens_left(int64_t tokens, int64_t held, int64_t seq_len) {
+  if (held > 0 && tokens - held <= seq_len) {
+    fail(ErrorKind::invalid_request, "text_too_short_after_split",
+         "The text is too short: seq_len {seq_len} needs {needed} tokens to train on, and it has {tokens} after "
+         "{held} are held out for validation.",
+         with_commas(seq_len), with_commas(seq_len + 1), with_commas(tokens - held), with_commas(held));
+  }
+  require_window(tokens, seq_len);
+  return tokens - held;
+}
+
+// Everything that a run's WindowOrder follows from.
+auto order_inputs(const Request& request) {
+  return std::tuple(request.dataset, request.validation_dataset ? 0 : request.validation_fraction, request.seq_len,
+                    request.seed);
 }
 
 int64_t count_steps(const Request& request, int64_t training_tokens) {
@@ -40,13 +50,27 @@ int64_t count_steps(const Request& request, int64_t training_tokens) {
 
 }  // namespace
 
-Schedule::Schedule(const Request& request, int64_t tokens)
+void require_window(int64_t tokens, int64_t seq_len) {
+  if (whole_windows(tokens, seq_len) > 0) return;
+  fail(ErrorKind::invalid_request, "text_too_short",
+       "The text is too short: seq_len {seq_len} needs {needed} tokens, and it has {tokens}.", with_commas(seq_len),
+       with_commas(seq_len + 1), with_commas(tokens));
+}
+
+Schedule::Schedule(const Request& request, int64_t tokens, std::optional<int64_t> validation_tokens)
     : request_(request),
-      training_tokens_(training_tokens(request, tokens)),
+      training_tokens_(
+          tokens_left(tokens, validation_tokens ? 0 : held_out(tokens, request.validation_fraction), request.seq_len)),
+      order_(training_tokens_, request.seq_len, request.seed),
       steps_(count_steps(request, training_tokens_)),
       warmup_steps_(request.warmup_steps.value_or(default_warmup_steps(steps_))),
-      final_windows_(
-          std::min(whole_windows(tokens - training_tokens_, request.seq_len), request.eval_tokens / request.seq_len)) {
+      final_windows_(std::min(whole_windows(validation_tokens.value_or(tokens - training_tokens_), request.seq_len),
+                              request.eval_tokens / request.seq_len)) {
+  if (validation_tokens && final_windows_ == 0) {
+    fail_field("validation_dataset", "validation_text_too_short",
+               "The validation text is too short: seq_len {seq_len} needs {needed} tokens, and it has {tokens}.",
+               with_commas(request.seq_len), with_commas(request.seq_len + 1), with_commas(*validation_tokens));
+  }
   // A checkpoint that was asked for by step is validated too, so that the best can be told.
   const int64_t wanted_gap = request.eval_every.value_or(steps_ / kValidationsPerRun);
   const int64_t gap = std::min({wanted_gap, request.checkpoint_every.value_or(wanted_gap), int64_t{1} << 32});
@@ -66,13 +90,19 @@ double Schedule::learning_rate(int64_t step) const {
   return request_.learning_rate * (0.1 + 0.45 * (1 + std::cos(std::numbers::pi * done)));
 }
 
-int64_t Schedule::window_start(int64_t step, int64_t index) const {
-  return random_below(random_bits(request_.seed, step, index), training_tokens_ - request_.seq_len);
+void Schedule::continue_from(const Request& base, int64_t position) {
+  // The rest of the base's epoch is what it has not read. A run that counts epochs, or cuts its windows otherwise,
+  // starts a new epoch instead, so that it reads every window once.
+  const bool same_epoch = !request_.epochs && order_inputs(request_) == order_inputs(base);
+  first_position_ = same_epoch ? position : order_.next_epoch(position);
 }
 
 int64_t Schedule::validation_start(int64_t index, int64_t count) const {
-  const auto window = static_cast<int64_t>(static_cast<__int128_t>(index) * final_windows_ / count);
-  return training_tokens_ + window * request_.seq_len;
+  return static_cast<int64_t>(static_cast<__int128_t>(index) * final_windows_ / count) * request_.seq_len;
+}
+
+bool Schedule::affords_second_validation() const {
+  return divide_up(final_windows_, request_.batch_size) * kStepsPerRevalidatedBatch <= steps_;
 }
 
 }  // namespace spikefit

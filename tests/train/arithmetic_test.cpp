@@ -7,6 +7,7 @@
 #include <set>
 
 #include "support/fails.h"
+#include "train/checkpoints.h"
 #include "train/sampling/sampler.h"
 #include "train/schedule.h"
 
@@ -44,7 +45,85 @@ TEST(Schedule, WindowsReachEveryTrainingOffsetAndNoHeldOutToken) {
   EXPECT_EQ(starts.size(), 63);
   EXPECT_EQ(*starts.rbegin() + 8, 70);
   EXPECT_EQ(schedule.final_windows(), 3);
-  EXPECT_EQ(schedule.validation_start(2, 3), 71 + 16);
+  EXPECT_EQ(schedule.validation_start(2, 3), 16);
+}
+
+TEST(Schedule, AValidationTextTakesThePlaceOfTheHeldOutEnd) {
+  const Schedule schedule({.seq_len = 8}, 100, 41);
+  EXPECT_EQ(schedule.training_tokens(), 100);
+  EXPECT_EQ(schedule.final_windows(), 5);
+  EXPECT_TRUE(
+      fails(ErrorKind::invalid_request, "validation text is too short", [] { Schedule({.seq_len = 8}, 100, 8); }));
+}
+
+TEST(WindowOrder, EveryEpochTakesEachWindowOfItsCutOnce) {
+  std::mt19937_64 random(3);
+  for (int trial = 0; trial < 300; ++trial) {
+    const auto seq_len = static_cast<int64_t>(2 + random() % 20);
+    const auto tokens = static_cast<int64_t>(seq_len + 1 + random() % (trial % 2 == 0 ? 30 : 1500));
+    const WindowOrder order(tokens, seq_len, trial);
+    int64_t position = trial % 3 == 0 ? order.next_epoch(int64_t{1} << 59) : 0;
+    for (int epoch = 0; epoch < 5; ++epoch) {
+      std::vector<int64_t> starts;
+      for (const int64_t end = order.next_epoch(position + 1); position < end;)
+        starts.push_back(order.start(position++));
+      std::ranges::sort(starts);
+      std::vector<int64_t> cut;
+      for (int64_t start = starts.at(0) % seq_len; start + seq_len < tokens; start += seq_len) cut.push_back(start);
+      ASSERT_EQ(starts, cut) << tokens << " tokens, seq_len " << seq_len;
+    }
+  }
+}
+
+TEST(WindowOrder, EachEpochAndSeedHasItsOwnWellMixedOrder) {
+  constexpr int64_t kWindows = 1000;
+  std::set<std::vector<int64_t>> orders;
+  for (int64_t draw = 0; draw < 20; ++draw) {
+    const WindowOrder order((kWindows + 1) * 4, 4, draw % 2);
+    std::vector<int64_t> windows;
+    int rises = 0;
+    for (int64_t i = 0; i < kWindows; ++i) {
+      windows.push_back(order.start(draw / 2 * kWindows + i) / 4);
+      rises += i > 0 && windows[i] > windows[i - 1] ? 1 : 0;
+    }
+    // A random order has 500 rises, give or take 9, and its first tenth has a mean of 500, give or take 27.
+    EXPECT_NEAR(rises, 500, 40);
+    EXPECT_NEAR(std::reduce(windows.begin(), windows.begin() + 100) / 100, 500, 120);
+    orders.insert(windows);
+  }
+  EXPECT_EQ(orders.size(), 20);
+}
+
+TEST(Schedule, TrainingFurtherFinishesTheBasesEpochUnlessItCountsEpochs) {
+  const Request base{.batch_size = 5, .seq_len = 10, .steps = 8, .validation_fraction = 0};
+  const auto windows_of = [](const Schedule& schedule, std::set<int64_t> starts = {}) {
+    for (int64_t i = 0; i < schedule.steps() * 5; ++i) starts.insert(schedule.window_start(1 + i / 5, i % 5) / 10);
+    return starts;
+  };
+  const Schedule first(base, 1010);
+  Request request = base;
+  request.steps = 12;
+  Schedule further(request, 1010);
+  further.continue_from(base, first.windows_read(8));
+  EXPECT_EQ(windows_of(further, windows_of(first)).size(), 100);
+
+  request.steps.reset();
+  request.epochs = 1;
+  Schedule whole(request, 1010);
+  whole.continue_from(base, first.windows_read(8));
+  EXPECT_EQ(whole.windows_read(0), 100);
+  EXPECT_EQ(windows_of(whole).size(), 100);
+}
+
+TEST(Checkpoints, ComeEarlyWhereTheyAreCheapAndThenEveryFiveMinutes) {
+  const auto times = [](double seconds_to_save) {
+    std::vector<double> found = {0};
+    while (found.size() < 8) found.push_back(found.back() + checkpoint_interval(found.back(), seconds_to_save, 300));
+    return found;
+  };
+  EXPECT_EQ(times(0.01), (std::vector<double>{0, 10, 20, 40, 80, 160, 320, 620}));
+  EXPECT_EQ(times(1), (std::vector<double>{0, 100, 200, 400, 700, 1000, 1300, 1600}));
+  EXPECT_EQ(times(60).at(1), 300);
 }
 
 TEST(Schedule, ValidationKeepsToItsTokensAndAboutATwentiethOfTheRun) {
@@ -58,7 +137,8 @@ TEST(Schedule, ValidationKeepsToItsTokensAndAboutATwentiethOfTheRun) {
     const int64_t windows = schedule.interim_windows();
     ASSERT_EQ(windows > 0, tokens / 10 > request.seq_len);
     ASSERT_LE(static_cast<double>(windows) / 3, 0.05 * static_cast<double>(schedule.eval_every() * request.batch_size));
-    ASSERT_TRUE(windows == 0 || schedule.validation_start(windows - 1, windows) + request.seq_len < tokens);
+    ASSERT_TRUE(windows == 0 || schedule.validation_start(windows - 1, windows) + request.seq_len <
+                                    tokens - schedule.training_tokens());
   }
   EXPECT_EQ(Schedule({.eval_every = 3}, 10000).eval_every(), 3);
 }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <csignal>
+#include <set>
 
 #include "tiny_run.h"
 #include "train/evaluation.h"
@@ -82,11 +83,12 @@ TEST(Loop, StepsAndValidationsMakeNoLargeAllocationAndTheHeapDoesNotGrow) {
       TinyRun run(tiny_request(architecture));
       run.request.precision = precision;
       run.request.eval_every = 2;
+      run.request.learning_rate = 1e-30;  // Only the first validation finds better weights to write.
       run.reports.reserve(20);
       int64_t growth = 0;
       size_t largest = 0;
       run.after_step = [&](int64_t step) {
-        if (step == 2) largest_allocation = 0, growth = -heap_bytes;
+        if (step == 3) largest_allocation = 0, growth = -heap_bytes;
         if (step == 20) largest = largest_allocation, growth += heap_bytes;
       };
       run.train();
@@ -148,6 +150,33 @@ TEST(Loop, SavesByTheClockUnlessAskedBySteps) {
   EXPECT_EQ(timed.kept_steps(), (Steps{3, 4}));
   EXPECT_EQ(counted.kept_steps(), (Steps{12, 18}));
   EXPECT_EQ(rare.kept_steps(), Steps{});
+}
+
+TEST(Loop, RemovesWhatAKilledRunLeftHalfWritten) {
+  TinyRun run;
+  make_folder(run.run.checkpoints / ".partial-1234" / "inside");
+  run.train();
+  EXPECT_TRUE(entries_of(run.run.checkpoints).empty());
+}
+
+TEST(Loop, ACheckpointCanBeAskedForAndTheRunGoesOn) {
+  TinyRun run;
+  run.request.checkpoint_every = 100;
+  run.after_step = [&](int64_t step) { run.checkpoint_wanted = step == 7; };
+  EXPECT_TRUE(run.train().completed);
+  EXPECT_EQ(run.kept_steps(), Steps{7});
+}
+
+TEST(Loop, TrainingFurtherReadsNewBatchesDownAChainOfModels) {
+  std::array<TinyRun, 3> chain;
+  std::set<double> losses;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    chain[i].request.learning_rate = 1e-30;
+    if (i > 0) chain[i].run.base_model = ModelFolder(chain[i - 1].run.model);
+    chain[i].train();
+    for (const StepReport& report : chain[i].reports) losses.insert(report.train_loss);
+  }
+  EXPECT_EQ(losses.size(), 60);
 }
 
 TEST(Loop, ABaseModelGivesTheFirstWeights) {

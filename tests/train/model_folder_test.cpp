@@ -129,7 +129,7 @@ TEST_F(Folder, AMatchingDigestDoesNotExcuseBadTensors) {
 
 TEST_F(Folder, RefusesANewerFormatABadConfigAndAManifestThatLeadsElsewhere) {
   const std::string config = bytes_of(path_ / "config.json");
-  expect_refused("config.json", replaced(config, "version\": 1", "version\": 2"), "has format_version 2");
+  expect_refused("config.json", replaced(config, "version\": 2", "version\": 3"), "has format version 3");
   expect_refused("config.json", replaced(config, "size\": 50", "size\": -5"), "vocab_size");
   expect_refused("config.json", replaced(config, "d_model\": 24", "d_model\": 2"), "d_model must be");
   expect_refused("config.json", "[]", "not a JSON object");
@@ -139,7 +139,7 @@ TEST_F(Folder, RefusesANewerFormatABadConfigAndAManifestThatLeadsElsewhere) {
     write_file(path_ / kManifest, content);
     return fails(ErrorKind::damaged, words, [&] { load(); });
   };
-  EXPECT_TRUE(refused(replaced(manifest, "version\": 1", "version\": 9"), "has format_version 9"));
+  EXPECT_TRUE(refused(replaced(manifest, "version\": 2", "version\": 9"), "has format version 9"));
   EXPECT_TRUE(refused(replaced(manifest, "tokenizer.json", "../tokenizer.json"), "not a file of the folder"));
   write_file(path_ / "notes.txt", "");
   EXPECT_TRUE(refused(replaced(manifest, "tokenizer.json", "notes.txt"), "tokenizer.json is not listed"));
@@ -147,7 +147,6 @@ TEST_F(Folder, RefusesANewerFormatABadConfigAndAManifestThatLeadsElsewhere) {
 
 TEST_F(Folder, KeepsTheLastTwoCheckpointsAndTheBest) {
   const fs::path run = scratch_ / "run";
-  scratch_.write("run/.partial-left-by-a-crash/model.safetensors", "half");
   const auto save = [&](int64_t step, std::optional<double> loss) {
     save_checkpoint(engine_, {config_.request, 50, {}, step, {}, loss}, {}, run);
     std::vector<int64_t> kept;

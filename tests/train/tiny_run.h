@@ -62,14 +62,16 @@ struct TinyRun : ProgressSink {
     if (after_step) after_step(report.step);
   }
   bool should_stop() override { return stop_when && stop_when(); }
+  bool wants_checkpoint() override { return std::exchange(checkpoint_wanted, false); }
 
   Request request;
   std::string text;
   ScratchFolder folder;
-  TrainingRun run{.checkpoints = folder / "checkpoints", .model = folder / "model"};
+  TrainingRun run{.checkpoints = folder / "checkpoints", .model = folder / "model", .free_drafting_seconds = 1e9};
   std::vector<StepReport> reports;
   std::function<void(int64_t)> after_step;
   std::function<bool()> stop_when;
+  bool checkpoint_wanted = false;
 };
 
 }  // namespace spikefit

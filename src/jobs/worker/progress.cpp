@@ -10,7 +10,12 @@ using namespace std::chrono_literals;
 // Every step has its firing rates up to twice this one; later ones have them ever more rarely.
 constexpr int64_t kDenseSteps = 1000;
 
+std::atomic<bool> checkpoint_requested = false;
+
 }  // namespace
+
+void request_checkpoint() noexcept { checkpoint_requested = true; }
+bool take_checkpoint_request() noexcept { return checkpoint_requested.exchange(false); }
 
 void Progress::measure_memory(const Engine& engine) {
   const double mb = engine.measured_mb();

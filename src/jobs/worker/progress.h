@@ -6,6 +6,11 @@
 
 namespace spikefit::jobs {
 
+// Makes this process's run save a checkpoint before its next step, and go on. It is safe in a signal handler.
+void request_checkpoint() noexcept;
+// Whether one was requested since the last call.
+bool take_checkpoint_request() noexcept;
+
 // Turns the training loop's reports into the job's progress, and lets go of the device's lock.
 class Progress : public ProgressSink {
  public:
@@ -19,6 +24,7 @@ class Progress : public ProgressSink {
   void before_checkpoint() override;
   void on_checkpoint(int64_t step) override;
   bool should_stop() override { return signalled_ || recorder_.cancelled() || recorder_.faulted(); }
+  bool wants_checkpoint() override { return take_checkpoint_request(); }
   void measure_memory(const Engine& engine);
 
  private:

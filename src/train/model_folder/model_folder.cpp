@@ -1,7 +1,5 @@
 #include "train/model_folder/model_folder.h"
 
-#include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -13,16 +11,18 @@
 namespace spikefit {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr const char* kManifest = "artifact_manifest.json";
 constexpr const char* kConfig = "config.json";
 constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kTokenizerConfig = "tokenizer_config.json";
 constexpr size_t kMaxFiles = 32;
 constexpr int64_t kMaxAttachmentBytes = int64_t{1} << 30;
-// A token of a smaller model is too little work to share: threads gain nothing, and on a busy host they wait for
-// each other at every layer.
+// Generation takes one thread for this many bytes of weights. With less, a token is too little work to share, and on a
+// busy host the threads wait for each other at every layer.
 constexpr int64_t kBytesPerGeneratingThread = int64_t{16} << 20;
+constexpr int64_t kMaxSteps = int64_t{1} << 44;
+constexpr int64_t kMaxWindows = int64_t{1} << 60;
 constexpr int64_t kMaxVocabulary = std::numeric_limits<int32_t>::max();
 
 const char* file_of(Slot slot) {
@@ -49,6 +49,7 @@ std::string config_text(const ModelConfig& config) {
                      {"vocab_size", config.vocab_size},
                      {"parent_model", or_null(config.parent_model)},
                      {"step", config.step},
+                     {"windows_read", config.windows_read},
                      {"train_loss", or_null(config.train_loss)},
                      {"validation_loss", or_null(config.validation_loss)},
                      {"request", to_json(config.request)}};
@@ -65,17 +66,15 @@ class Document {
  public:
   Document(fs::path path, std::string_view text)
       : path_(std::move(path)), json_(parse_json(text, path_.string(), ErrorKind::damaged)) {
-    if (!json_.is_object()) refuse("it is not a JSON object.");
-    const int64_t version = integer("format_version", 1, std::numeric_limits<int64_t>::max());
-    if (version > kFormatVersion) {
-      fail_uncoded(ErrorKind::damaged,
-                   "{} has format_version {}, and this spikefit reads up to {}. Use a newer spikefit.", path_.string(),
-                   version, kFormatVersion);
-    }
+    if (!json_.is_object()) refuse(message("not_json_object", "it is not a JSON object."));
+    version_ = integer("format_version", 1, std::numeric_limits<int64_t>::max());
+    check_format_version(version_, kFormatVersion, path_);
   }
 
-  [[noreturn]] void refuse(std::string_view cause) const {
-    fail_uncoded(ErrorKind::damaged, "{} is damaged: {}", path_.string(), cause);
+  int64_t version() const { return version_; }
+
+  [[noreturn]] void refuse(const Message& cause) const {
+    fail(ErrorKind::damaged, "model_file_damaged", "{path} is damaged: {cause}", path_.string(), cause);
   }
 
   int64_t integer(const char* key, int64_t least, int64_t most) const {
@@ -100,24 +99,27 @@ class Document {
 
  private:
   void require(const char* key, bool holds) const {
-    if (!holds) refuse(fmt::format("it has no valid {}.", key));
+    if (!holds) refuse(message("model_key_invalid", "it has no valid {key}.", key));
   }
 
   fs::path path_;
   Json json_;
+  int64_t version_ = 0;
 };
 
 ModelConfig parse_config(const Document& document) {
   ModelConfig config{.vocab_size = document.integer("vocab_size", 1, kMaxVocabulary),
                      .parent_model = document.optional<std::string>("parent_model"),
-                     .step = document.integer("step", 0, std::numeric_limits<int64_t>::max()),
+                     .step = document.integer("step", 0, kMaxSteps),
                      .train_loss = document.optional<double>("train_loss"),
                      .validation_loss = document.optional<double>("validation_loss")};
   try {
     config.request = request_from_json(document.object("request"));
   } catch (const InvalidRequest& error) {
-    document.refuse(error.what());
+    document.refuse(error.message());
   }
+  config.windows_read = document.version() == 1 ? config.step * config.request.batch_size
+                                                : document.integer("windows_read", 0, kMaxWindows);
   return config;
 }
 
@@ -125,14 +127,18 @@ ModelConfig parse_config(const Document& document) {
 std::shared_ptr<const InputFile> open_regular(const fs::path& path) {
   std::error_code error;
   const fs::file_type type = fs::status(path, error).type();
-  if (type == fs::file_type::not_found) fail_uncoded(ErrorKind::damaged, "{} is missing.", path.string());
-  if (!error && type != fs::file_type::regular) fail_uncoded(ErrorKind::damaged, "{} is not a file.", path.string());
+  if (type == fs::file_type::not_found)
+    fail(ErrorKind::damaged, "model_file_missing", "{path} is missing.", path.string());
+  if (!error && type != fs::file_type::regular)
+    fail(ErrorKind::damaged, "model_file_not_regular", "{path} is not a file.", path.string());
   return std::make_shared<const InputFile>(path);
 }
 
 std::string read_whole(const InputFile& file, int64_t limit) {
   const int64_t size = file.size();
-  if (size > limit) fail_uncoded(ErrorKind::damaged, "{} is over the limit of {} bytes.", file.path().string(), limit);
+  if (size > limit)
+    fail(ErrorKind::damaged, "model_file_too_large", "{path} is over the limit of {limit} bytes.", file.path().string(),
+         limit);
   std::string text(size, '\0');
   file.read_at(0, text.data(), text.size());
   return text;
@@ -140,28 +146,42 @@ std::string read_whole(const InputFile& file, int64_t limit) {
 
 }  // namespace
 
+ModelDraft::ModelDraft(const Engine& engine, ModelConfig config, const fs::path& folder)
+    : path_(folder), config_(std::move(config)), output_(folder), weights_(output_.staging() / file_of(Slot::weights)) {
+  digests_[file_of(Slot::weights)] = write_safetensors(engine, Slot::weights, weights_);
+}
+
+void ModelDraft::add_optimizer(const Engine& engine) {
+  for (const Slot slot : {Slot::first_moment, Slot::second_moment}) {
+    AtomicFile file(output_.staging() / file_of(slot));
+    digests_[file_of(slot)] = write_safetensors(engine, slot, file);
+    file.commit();
+  }
+}
+
+void ModelDraft::commit(const Attachments& attachments) {
+  weights_.commit();
+  const auto add = [&](const std::string& name, const std::string& text) {
+    write_file(output_.staging() / name, text);
+    digests_[name] = sha256(text);
+  };
+  add(kConfig, config_text(config_));
+  for (const auto& [name, text] : attachments) add(name, text);
+  write_manifest(output_.staging(), digests_);
+  output_.commit();
+}
+
 void save_model(const Engine& engine, const ModelConfig& config, const Attachments& attachments, const fs::path& folder,
                 bool with_optimizer) {
-  AtomicFolder output(folder);
-  std::map<std::string, std::string> digests;
-  for (const Slot slot : {Slot::weights, Slot::first_moment, Slot::second_moment}) {
-    if (slot != Slot::weights && !with_optimizer) break;
-    digests[file_of(slot)] = write_safetensors(engine, slot, output.staging() / file_of(slot));
-  }
-  const auto add = [&](const std::string& name, const std::string& text) {
-    write_file(output.staging() / name, text);
-    digests[name] = sha256(text);
-  };
-  add(kConfig, config_text(config));
-  for (const auto& [name, text] : attachments) add(name, text);
-  write_manifest(output.staging(), digests);
-  output.commit();
+  ModelDraft draft(engine, config, folder);
+  if (with_optimizer) draft.add_optimizer(engine);
+  draft.commit(attachments);
 }
 
 ModelFolder::ModelFolder(fs::path folder) : folder_(std::move(folder)) {
   std::error_code error;
   if (!fs::is_directory(folder_, error))
-    fail_uncoded(ErrorKind::not_found, "There is no model folder {}.", folder_.string());
+    fail(ErrorKind::not_found, "model_folder_missing", "There is no model folder {path}.", folder_.string());
   open_files();
   config_ = parse_config(Document(folder_ / kConfig, content(kConfig)));
 
@@ -176,10 +196,12 @@ ModelFolder::ModelFolder(fs::path folder) : folder_(std::move(folder)) {
 void ModelFolder::open_files() {
   const Document manifest(folder_ / kManifest, read_whole(*open_regular(folder_ / kManifest), kMaxJsonBytes));
   const Json files = manifest.object("files");
-  if (files.size() > kMaxFiles) manifest.refuse(fmt::format("it lists over {} files.", kMaxFiles));
+  if (files.size() > kMaxFiles)
+    manifest.refuse(message("manifest_too_long", "it lists over {limit} files.", kMaxFiles));
   for (const auto& [name, digest] : files.items()) {
     if (!is_plain_name(name) || name == kManifest || !digest.is_string()) {
-      manifest.refuse(fmt::format("its entry {:.60} is not a file of the folder and its digest.", dump_json(name)));
+      manifest.refuse(message("manifest_entry_invalid",
+                              "its entry {name:.60} is not a file of the folder and its digest.", dump_json(name)));
     }
     entries_[name] = {digest.get<std::string>(), open_regular(folder_ / name)};
   }
@@ -188,13 +210,14 @@ void ModelFolder::open_files() {
 const ModelFolder::Entry& ModelFolder::entry(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found != entries_.end()) return found->second;
-  fail_uncoded(ErrorKind::damaged, "{} is not listed in {}.", (folder_ / name).string(), kManifest);
+  fail(ErrorKind::damaged, "model_file_unlisted", "{path} is not listed in {manifest}.", (folder_ / name).string(),
+       kManifest);
 }
 
 void ModelFolder::check_digest(const std::string& name, const std::string& found) const {
   if (found == entry(name).digest) return;
-  fail_uncoded(ErrorKind::damaged, "{} is damaged: its SHA-256 digest is not the one in {}.", (folder_ / name).string(),
-               kManifest);
+  fail(ErrorKind::damaged, "model_digest_differs",
+       "{path} is damaged: its SHA-256 digest is not the one in {manifest}.", (folder_ / name).string(), kManifest);
 }
 
 std::string ModelFolder::content(const std::string& name) const {

@@ -19,6 +19,7 @@ struct ModelConfig {
   int64_t step = 0;                         // The steps that these weights have had in their own run.
   std::optional<double> train_loss;
   std::optional<double> validation_loss;
+  int64_t windows_read = 0;  // How far along the order of windows this run and its bases have come.
 };
 
 // Small files to keep beside the weights, as name to content: tokenizer.json, unless the tokenizer is `byte`.
@@ -28,6 +29,25 @@ using Attachments = std::map<std::string, std::string>;
 // Weights that are not finite fail as `diverged`. `with_optimizer` adds Adam's moments, which makes it a checkpoint.
 void save_model(const Engine& engine, const ModelConfig& config, const Attachments& attachments, const fs::path& folder,
                 bool with_optimizer = false);
+
+// A model folder whose weights are written, but which has no name yet and has waited for no disk. It is cheap to
+// make and to drop.
+class ModelDraft {
+ public:
+  ModelDraft(const Engine& engine, ModelConfig config, const fs::path& folder);
+
+  const fs::path& path() const { return path_; }
+  int64_t step() const { return config_.step; }
+  void add_optimizer(const Engine& engine);
+  void commit(const Attachments& attachments);
+
+ private:
+  fs::path path_;
+  ModelConfig config_;
+  AtomicFolder output_;
+  AtomicFile weights_;
+  std::map<std::string, std::string> digests_;
+};
 
 // A model folder or a checkpoint. Its files stay open, so it can be read even if it is deleted meanwhile.
 // Each file is checked against its digest whenever it is read, and fails as `damaged`, by name.

@@ -1,7 +1,5 @@
 #include "train/model_folder/safetensors.h"
 
-#include <fmt/format.h>
-
 #include <bit>
 #include <nlohmann/json.hpp>
 
@@ -27,7 +25,7 @@ bool all_finite(std::span<const float> values) {
   return any == 0;
 }
 
-// With its length in front, and padded so that the data is aligned.
+// The header has its length in front, and is padded so that the data is aligned.
 std::string make_header(const std::vector<TensorInfo>& tensors, Slot slot) {
   Json header = {{kMetadata, {{"format", "pt"}}}};
   int64_t offset = 0;
@@ -43,14 +41,15 @@ std::string make_header(const std::vector<TensorInfo>& tensors, Slot slot) {
   return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text;
 }
 
-[[noreturn]] void refuse(const InputFile& file, const std::string& cause) {
-  fail_uncoded(ErrorKind::damaged, "{} is damaged: {}", file.path().string(), cause);
+[[noreturn]] void refuse(const InputFile& file, const Message& cause) {
+  fail(ErrorKind::damaged, "model_file_damaged", "{path} is damaged: {cause}", file.path().string(), cause);
 }
 
 std::string read_header(const InputFile& file) {
   uint64_t length = 0;
   file.read_at(0, &length, kLengthBytes);
-  if (length > kMaxJsonBytes) refuse(file, "it does not start with a safetensors header.");
+  if (length > kMaxJsonBytes)
+    refuse(file, message("safetensors_no_header", "it does not start with a safetensors header."));
   std::string header(kLengthBytes + length, '\0');
   file.read_at(0, header.data(), header.size());
   return header;
@@ -59,17 +58,20 @@ std::string read_header(const InputFile& file) {
 // Where the tensor's data starts, once its entry is seen to agree with the model.
 uint64_t checked_offset(const InputFile& file, const Json& header, const TensorInfo& tensor) {
   const auto entry = header.find(tensor.name);
-  if (entry == header.end() || !entry->is_object()) refuse(file, fmt::format("it has no tensor {}.", tensor.name));
+  if (entry == header.end() || !entry->is_object())
+    refuse(file, message("tensor_missing", "it has no tensor {tensor}.", tensor.name));
   for (const auto& [key, wanted] : {std::pair<const char*, Json>{"dtype", dtype(tensor)}, {"shape", tensor.shape}}) {
     const Json found = entry->value(key, Json());
     if (found == wanted) continue;
-    refuse(file, fmt::format("{} has {} {:.60}, not {}.", tensor.name, key, dump_json(found), dump_json(wanted)));
+    refuse(file, message("tensor_differs", "{tensor} has {key} {found:.60}, not {wanted}.", tensor.name, key,
+                         dump_json(found), dump_json(wanted)));
   }
   const Json ends = entry->value("data_offsets", Json());
   const bool is_range = ends.is_array() && ends.size() == 2 && ends[0].is_number_unsigned() &&
                         ends[1].is_number_unsigned() && ends[0] <= ends[1];
   if (!is_range || ends[1].get<uint64_t>() - ends[0].get<uint64_t>() != static_cast<uint64_t>(tensor_bytes(tensor))) {
-    refuse(file, fmt::format("the data_offsets of {} do not match its shape.", tensor.name));
+    refuse(file,
+           message("tensor_offsets_invalid", "the data_offsets of {tensor} do not match its shape.", tensor.name));
   }
   return ends[0];
 }
@@ -79,30 +81,32 @@ std::vector<size_t> stored_order(const InputFile& file, std::string_view header_
                                  const std::vector<TensorInfo>& tensors, Slot slot) {
   Json header =
       parse_json(header_bytes.substr(kLengthBytes), "The header of " + file.path().string(), ErrorKind::damaged);
-  if (!header.is_object()) refuse(file, "its header is not a JSON object.");
+  if (!header.is_object()) refuse(file, message("safetensors_header_not_object", "its header is not a JSON object."));
   std::vector<std::pair<uint64_t, size_t>> places;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (has_slot(tensors[i], slot)) places.emplace_back(checked_offset(file, header, tensors[i]), i);
   }
-  if (header.size() - header.count(kMetadata) != places.size()) refuse(file, "it has tensors that the model has not.");
+  if (header.size() - header.count(kMetadata) != places.size())
+    refuse(file, message("tensors_extra", "it has tensors that the model has not."));
 
   std::ranges::sort(places);
   std::vector<size_t> order;
   uint64_t end = 0;
   for (const auto& [offset, i] : places) {
-    if (offset != end) refuse(file, fmt::format("{} overlaps another tensor, or follows a gap.", tensors[i].name));
+    if (offset != end)
+      refuse(file, message("tensor_misplaced", "{tensor} overlaps another tensor, or follows a gap.", tensors[i].name));
     end += tensor_bytes(tensors[i]);
     order.push_back(i);
   }
   end += header_bytes.size();
-  if (std::cmp_not_equal(end, file.size())) refuse(file, fmt::format("it has {} bytes, not {}.", file.size(), end));
+  if (std::cmp_not_equal(end, file.size()))
+    refuse(file, message("safetensors_size_differs", "it has {found} bytes, not {wanted}.", file.size(), end));
   return order;
 }
 
 }  // namespace
 
-std::string write_safetensors(const Engine& engine, Slot slot, const fs::path& path) {
-  AtomicFile file(path);
+std::string write_safetensors(const Engine& engine, Slot slot, AtomicFile& file) {
   Sha256 digest;
   const auto put = [&](const void* data, size_t bytes) {
     digest.add(data, bytes);
@@ -118,14 +122,13 @@ std::string write_safetensors(const Engine& engine, Slot slot, const fs::path& p
     runs.for_each(tensors[i], [&](int64_t first, int64_t count, std::span<float> data) {
       engine.read(i, slot, first, count, data.data());
       if (!tensors[i].is_index && !all_finite(data)) {
-        fail_uncoded(ErrorKind::diverged,
-                     "Training diverged: {} is not finite, and was not saved. Try a lower learning_rate.",
-                     tensors[i].name);
+        fail(ErrorKind::diverged, "weights_not_finite",
+             "Training diverged: {tensor} is not finite, and was not saved. Try a lower learning_rate.",
+             tensors[i].name);
       }
       put(data.data(), data.size_bytes());
     });
   }
-  file.commit();
   return digest.finish();
 }
 
@@ -142,11 +145,12 @@ std::string read_safetensors(const InputFile& file, Slot slot, Engine& engine) {
       file.read_at(offset, data.data(), data.size_bytes());
       offset += std::ssize(data) * kElementBytes;
       digest.add(data.data(), data.size_bytes());
-      if (!tensors[i].is_index && !all_finite(data)) refuse(file, fmt::format("{} is not finite.", tensors[i].name));
+      if (!tensors[i].is_index && !all_finite(data))
+        refuse(file, message("tensor_not_finite", "{tensor} is not finite.", tensors[i].name));
       try {
         engine.write(i, slot, first, count, data.data());
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::damaged) refuse(file, error.what());
+        if (error.kind() == ErrorKind::damaged) refuse(file, error.message());
         throw;
       }
     });

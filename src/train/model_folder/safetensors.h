@@ -9,8 +9,8 @@ namespace spikefit {
 
 // One slot of an engine's tensors as a safetensors file. Both directions stream, and return the file's SHA-256.
 
-// A value that is not finite fails as `diverged`, and leaves no file.
-std::string write_safetensors(const Engine& engine, Slot slot, const fs::path& path);
+// A value that is not finite fails as `diverged`. The caller commits the file.
+std::string write_safetensors(const Engine& engine, Slot slot, AtomicFile& file);
 
 // The file must hold exactly the engine's tensors, in any order, with finite values, and no byte besides.
 // Anything else fails as `damaged`, with the file's name.

@@ -1,7 +1,6 @@
 #include "train/ranks/gpu_sums.h"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -23,13 +22,14 @@ constexpr unsigned kEventDisableTiming = 2;
 constexpr int kNcclFloat32 = 7;
 constexpr int kNcclSum = 0;
 
-// It stays loaded.
+// The library stays loaded until the process ends.
 Handle open_library(const char* name) { return ::dlopen(name, RTLD_NOW | RTLD_LOCAL); }
 
 template <typename Function>
 Function* find(Handle library, const char* name) {
   void* address = library != nullptr ? ::dlsym(library, name) : nullptr;
-  if (address == nullptr) fail_uncoded(ErrorKind::cuda_unavailable, "{} cannot be loaded.", name);
+  if (address == nullptr)
+    fail(ErrorKind::cuda_unavailable, "gpu_function_missing", "{function} cannot be loaded.", name);
   return reinterpret_cast<Function*>(address);
 }
 
@@ -43,10 +43,11 @@ class Call {
     const int status = function_(args...);
     if (status == 0) return;
     if (std::string_view(name_).starts_with("nccl")) {
-      fail_uncoded(ErrorKind::cuda_unavailable, "{} failed with status {}. NCCL_DEBUG=WARN shows why.", name_, status);
+      fail(ErrorKind::cuda_unavailable, "nccl_call_failed",
+           "{function} failed with status {status}. NCCL_DEBUG=WARN shows why.", name_, status);
     }
     const ErrorKind kind = status == kCudaOutOfMemory ? ErrorKind::out_of_memory : ErrorKind::cuda_unavailable;
-    fail_uncoded(kind, "{} failed with CUDA error {}.", name_, status);
+    fail(kind, "gradient_sum_failed", "{function} failed with CUDA error {status}.", name_, status);
   }
 
  private:
@@ -127,9 +128,10 @@ std::unique_ptr<GpuSums> sums_by_nccl(GradientReducer& ranks) {
   missing[ranks.rank()] = nccl == nullptr ? 1 : 0;
   ranks.sum(missing);
   if (const auto first = std::ranges::find(missing, 1); first != missing.end()) {
-    throw JointFailure(ErrorKind::unavailable,
-                       fmt::format("Rank {} cannot load libnccl.so.2. Install NCCL, and put it on LD_LIBRARY_PATH.",
-                                   first - missing.begin()));
+    throw JointFailure(
+        ErrorKind::unavailable,
+        message("nccl_missing", "Rank {rank} cannot load libnccl.so.2. Install NCCL, and put it on LD_LIBRARY_PATH.",
+                first - missing.begin()));
   }
   return std::make_unique<NcclSums>(nccl, ranks);
 }

@@ -5,19 +5,17 @@
 
 namespace spikefit {
 
-Team::Team(Engine& engine, TokenView tokens, GradientReducer* reducer)
+Team::Team(Engine& engine, GradientReducer* reducer)
     : engine_(engine),
-      tokens_(std::move(tokens)),
       reducer_(reducer),
       own_windows_(engine.spec().request.batch_size / engine.spec().ranks),
       window_tokens_(engine.spec().request.seq_len + 1) {
   const int ranks = reducer != nullptr ? reducer->ranks() : 1;
   if (ranks != engine.spec().ranks) {
-    fail_uncoded(ErrorKind::internal, "run_training: the plan is for {} ranks, and there are {}.", engine.spec().ranks,
-                 ranks);
+    throw Error(ErrorKind::internal, "run_training: the plan is for another number of ranks.");
   }
   if (ranks == 1) reducer_ = nullptr;
-  if (reducer_ != nullptr) dealt_.resize((leads() ? ranks : 1) * own_windows_ * window_tokens_);
+  if (reducer_ != nullptr) scattered_.resize((leads() ? ranks : 1) * own_windows_ * window_tokens_);
 }
 
 int64_t Team::agree(int64_t value) {
@@ -42,29 +40,27 @@ void Team::share(Slot slot) {
   }
 }
 
-WindowSource Team::deal(int64_t count, const Starts& starts) {
-  if (reducer_ == nullptr) {
-    return [this, &starts](int64_t index, std::span<int32_t> window) { tokens_.copy(starts(index), window); };
-  }
+WindowSource Team::scatter(int64_t count, const WindowSource& batch) {
+  if (reducer_ == nullptr) return std::cref(batch);
   for (int64_t index = 0; leads() && index < count; ++index) {
-    tokens_.copy(starts(index), std::span(dealt_).subspan(index * window_tokens_, window_tokens_));
+    batch(index, std::span(scattered_).subspan(index * window_tokens_, window_tokens_));
   }
-  reducer_->scatter(dealt_, own_windows_ * window_tokens_);
+  reducer_->scatter(scattered_, own_windows_ * window_tokens_);
   return [this](int64_t index, std::span<int32_t> window) {
-    std::copy_n(dealt_.data() + index * window_tokens_, window_tokens_, window.data());
+    std::copy_n(scattered_.data() + index * window_tokens_, window_tokens_, window.data());
   };
 }
 
-void Team::compute_gradient(const Starts& starts) {
-  const WindowSource windows = deal(engine_.spec().request.batch_size, starts);
+void Team::compute_gradient(const WindowSource& batch) {
+  const WindowSource windows = scatter(engine_.spec().request.batch_size, batch);
   if (reducer_ == nullptr) return engine_.compute_gradient(windows);
   engine_.compute_gradient(
       windows, [this](float* data, int64_t count, void* stream) { reducer_->start_sum(data, count, stream); });
   reducer_->finish_sums();
 }
 
-double Team::evaluate(int64_t count, const Starts& starts) {
-  const WindowSource windows = deal(count, starts);
+double Team::evaluate(int64_t count, const WindowSource& batch) {
+  const WindowSource windows = scatter(count, batch);
   const int64_t before = reducer_ != nullptr ? reducer_->rank() * own_windows_ : 0;
   return count > before ? engine_.evaluate(std::min(count - before, own_windows_), windows) : 0;
 }

@@ -3,18 +3,14 @@
 #include <vector>
 
 #include "model/engine.h"
-#include "text/datasets/token_view.h"
 #include "train/ranks/reducer.h"
 
 namespace spikefit {
 
-// The ranks of a run as the loop sees them, be they many or one. Only the leader has the text and the files.
+// The ranks of a run as the loop sees them, whether there are many or one. Only the leader has the text and the files.
 class Team {
  public:
-  // The first token of the window with this index.
-  using Starts = std::function<int64_t(int64_t index)>;
-
-  Team(Engine& engine, TokenView tokens, GradientReducer* reducer);
+  Team(Engine& engine, GradientReducer* reducer);
 
   bool leads() const { return reducer_ == nullptr || reducer_->rank() == 0; }
   // The leader's value.
@@ -23,21 +19,20 @@ class Team {
   // Gives every engine this slot of the leader's.
   void share(Slot slot);
 
-  // Leaves the gradient of a whole batch in every engine.
-  void compute_gradient(const Starts& starts);
+  // Leaves the gradient of a whole batch in every engine. Only the leader's `batch` is called.
+  void compute_gradient(const WindowSource& batch);
   // This rank's part of the summed loss of up to `batch_size` windows.
-  double evaluate(int64_t count, const Starts& starts);
+  double evaluate(int64_t count, const WindowSource& batch);
 
  private:
-  // Hands the windows out, and returns this rank's. The source lasts as long as `starts`, until the next call.
-  WindowSource deal(int64_t count, const Starts& starts);
+  // Scatters the leader's windows, and returns this rank's. They last until the next call, and while `batch` does.
+  WindowSource scatter(int64_t count, const WindowSource& batch);
 
   Engine& engine_;
-  TokenView tokens_;
   GradientReducer* reducer_;
   int64_t own_windows_;
   int64_t window_tokens_;
-  std::vector<int32_t> dealt_;
+  std::vector<int32_t> scattered_;
 };
 
 }  // namespace spikefit

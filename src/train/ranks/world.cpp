@@ -14,14 +14,14 @@ const SpikefitMpiTable& load_table() {
   try {
     table = reinterpret_cast<decltype(&spikefit_mpi_table)>(module_symbol("mpi", "spikefit_mpi_table"))();
   } catch (const Error& error) {
-    fail_uncoded(
-        error.kind(),
-        "{} scripts/mpirun builds it, and a package needs its MPI on LD_LIBRARY_PATH; see docs/distributed.md.",
-        error.what());
+    fail(error.kind(), "mpi_module_missing",
+         "{cause} scripts/mpirun builds it, and a package needs its MPI on LD_LIBRARY_PATH; see docs/distributed.md.",
+         error.message());
   }
   if (table->version != kSpikefitMpiVersion) {
-    fail_uncoded(ErrorKind::unavailable, "The mpi module has version {}, and this spikefit needs {}. Build it again.",
-                 table->version, kSpikefitMpiVersion);
+    fail(ErrorKind::unavailable, "mpi_module_version",
+         "The mpi module has version {found}, and this spikefit needs {needed}. Build it again.", table->version,
+         kSpikefitMpiVersion);
   }
   return *table;
 }
@@ -47,11 +47,11 @@ World::World() : mpi_(load_table()), place_(mpi_.join()) {
   // Under another MPI's launcher each process believes that it is alone, and each would train the whole request.
   if (place_.ranks == 1 && launched_ranks() > 1) {
     mpi_.leave();
-    fail_uncoded(
-        ErrorKind::unavailable,
-        "The launcher started {} processes, but MPI sees only this one. Use the mpirun of the MPI that the module was "
-        "built against, or srun --mpi=pmix.",
-        launched_ranks());
+    fail(ErrorKind::unavailable, "mpi_launcher_mismatch",
+         "The launcher started {ranks} processes, but MPI sees only this one. Use the mpirun of the MPI that the "
+         "module was "
+         "built against, or srun --mpi=pmix.",
+         launched_ranks());
   }
 }
 

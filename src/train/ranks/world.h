@@ -12,7 +12,7 @@ namespace spikefit {
 
 // How many processes mpirun or srun started this one among, by their variables. 1 without a launcher.
 int launched_ranks();
-// Its number among those of this host, likewise. 0 without a launcher.
+// This process's number among those of its host, by the same variables. 0 without a launcher.
 int launched_local_rank();
 
 // This process's place among the ranks of an MPI launch. A process makes one at most, and uses it on one thread.

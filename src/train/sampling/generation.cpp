@@ -7,16 +7,15 @@ namespace spikefit {
 int64_t generate_tokens(Engine& engine, std::span<const int32_t> prompt, int64_t max_tokens, const Sampling& sampling,
                         const TokenSink& on_token) {
   Sampler sampler(sampling);
-  if (prompt.empty()) throw InvalidRequest("prompt", "The prompt must have at least one token.");
+  if (prompt.empty()) fail_field("prompt", "prompt_empty", "The prompt must have at least one token.");
   const Spec& spec = engine.spec();
   for (const int32_t token : prompt) {
     if (token >= 0 && token < spec.vocab_size) continue;
-    fail_uncoded(ErrorKind::invalid_request, "The prompt has token {}, and the model has only {}.", token,
-                 spec.vocab_size);
+    fail(ErrorKind::invalid_request, "prompt_token_unknown",
+         "The prompt has token {token}, and the model has only {vocab_size}.", token, spec.vocab_size);
   }
   if (max_tokens > spec.request.seq_len - std::ssize(prompt) + 1) {
-    fail_uncoded(ErrorKind::internal, "generate_tokens: {} tokens and {} more pass the plan's {}.", prompt.size(),
-                 max_tokens, spec.request.seq_len);
+    throw Error(ErrorKind::internal, "generate_tokens: the prompt and max_tokens are more than the plan holds.");
   }
 
   engine.restart();

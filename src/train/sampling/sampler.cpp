@@ -1,7 +1,5 @@
 #include "train/sampling/sampler.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -14,13 +12,12 @@
 namespace spikefit {
 namespace {
 
-// Training's streams are its step numbers, which start at 1.
 constexpr uint64_t kSamplingStream = 0;
 
 // Weights from 0 to 1 sort as their bits do. The leading bits make 16 bands for each power of two.
 constexpr uint32_t band(float weight) { return std::bit_cast<uint32_t>(weight) >> 19; }
 
-// In independent lanes, which the compiler turns into vector code.
+// Finds the largest logit in independent lanes, which the compiler turns into vector code.
 float largest(std::span<const float> logits) {
   constexpr size_t kLanes = 16;
   std::array<float, kLanes> most;
@@ -35,20 +32,23 @@ float largest(std::span<const float> logits) {
     for (size_t lane = 0; lane < kLanes; ++lane) take(lane, logits[i + lane]);
   }
   for (const float x : logits.subspan(whole)) take(0, x);
-  if (std::ranges::count(zeros, 0) != kLanes) fail_uncoded(ErrorKind::diverged, "The model's logits are not finite.");
+  if (std::ranges::count(zeros, 0) != kLanes)
+    fail(ErrorKind::diverged, "logits_not_finite", "The model's logits are not finite.");
   return std::ranges::max(most);
 }
 
 }  // namespace
 
 void validate(const Sampling& sampling) {
-  InvalidRequest::Fields faults;
+  InvalidRequest::FieldMessages faults;
   if (!std::isfinite(sampling.temperature) || sampling.temperature < 0) {
-    faults["temperature"] = fmt::format("temperature must be a finite number from 0 up, not {}.", sampling.temperature);
+    faults["temperature"] = message(
+        "temperature_invalid", "temperature must be a finite number from 0 up, not {value}.", sampling.temperature);
   }
-  if (sampling.top_k < 0) faults["top_k"] = fmt::format("top_k must be 0 or more, not {}.", sampling.top_k);
+  if (sampling.top_k < 0)
+    faults["top_k"] = message("top_k_invalid", "top_k must be 0 or more, not {value}.", sampling.top_k);
   if (!(sampling.top_p > 0 && sampling.top_p <= 1)) {
-    faults["top_p"] = fmt::format("top_p must be a number above 0 up to 1, not {}.", sampling.top_p);
+    faults["top_p"] = message("top_p_invalid", "top_p must be a number above 0 up to 1, not {value}.", sampling.top_p);
   }
   if (!faults.empty()) throw InvalidRequest(std::move(faults));
 }
