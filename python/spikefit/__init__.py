@@ -2,7 +2,7 @@
 
 from .client import Client
 from .errors import AccessDenied, Conflict, DoesNotFit, Error, InvalidRequest, JobFailed, NotFound, Unreachable
-from .shapes import Capacity, Dataset, Devices, Generation, Job, Metric, Model, Remedy, Request, Tokenizer
+from .shapes import Capacity, Dataset, Devices, Generation, Job, Message, Metric, Model, Remedy, Request, Tokenizer
 
 __all__ = [
     "AccessDenied",
@@ -17,6 +17,7 @@ __all__ = [
     "InvalidRequest",
     "Job",
     "JobFailed",
+    "Message",
     "Metric",
     "Model",
     "NotFound",

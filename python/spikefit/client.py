@@ -82,7 +82,8 @@ class Client:
         job = self.wait(self.start(request)["job_id"], on_progress)
         if job["state"] != "completed":
             cause = f": {job['error']['message']}" if job["error"] else "."
-            raise JobFailed(f"Job {job['job_id']} ended as {job['state']}{cause}", detail={"job": job})
+            detail = {**(job["error"] or {}), "job": job}
+            raise JobFailed(f"Job {job['job_id']} ended as {job['state']}{cause}", detail=detail)
         return job
 
     def job(self, job_id: str) -> Job:

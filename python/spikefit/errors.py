@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .shapes import Capacity, Job, Request
+from .shapes import Capacity, Job, Message, Request
 
 
 class Error(Exception):
@@ -12,6 +12,16 @@ class Error(Exception):
         super().__init__(message)
         self.status = status
         self.detail = detail or {}
+
+    @property
+    def code(self) -> str:
+        """Names the sentence, and stays the same from one release to the next. "other" where it has no name."""
+        return str(self.detail.get("code", "other"))
+
+    @property
+    def arguments(self) -> dict[str, str | Message]:
+        """The values that the sentence mentions, by name."""
+        return dict(self.detail.get("arguments", {}))
 
 
 class Unreachable(Error):
@@ -35,6 +45,11 @@ class InvalidRequest(Error):
     def fields(self) -> dict[str, str]:
         """A sentence for each field at fault."""
         return dict(self.detail.get("fields", {}))
+
+    @property
+    def field_messages(self) -> dict[str, Message]:
+        """The same sentences, with their codes and arguments."""
+        return dict(self.detail.get("field_messages", {}))
 
 
 class DoesNotFit(Error):

@@ -1,68 +1,25 @@
-"""The API's objects, as plain dictionaries. A test holds their keys to the server's OpenAPI document."""
+"""The API's objects, as plain dictionaries. scripts/generate_types.py writes this file from /openapi.json. Do not edit it."""
+
+# ruff: noqa: E501
+# fmt: off
+
+from __future__ import annotations
 
 from typing import Literal, TypedDict
 
 Device = Literal["cuda", "cpu"]
-
-
-class Request(TypedDict, total=False):
-    """What to train. Every field has a default."""
-
-    architecture: Literal["dense_chronospike", "sparse_event_memory"]
-    d_model: int
-    n_heads: int
-    num_blocks: int
-    time_steps: int
-    batch_size: int
-    seq_len: int
-    tokenizer: str
-    neuron_type: Literal["LIF", "EvoLIF", "Izhikevich"]
-    learning_rate: float
-    steps: int | None
-    epochs: int | None
-    device: Device
-    precision: Literal["mixed", "fp32"]
-    micro_batch_size: int
-    connectivity: float
-    dataset: str | None
-    validation_fraction: float
-    validation_dataset: str | None
-    eval_every: int | None
-    eval_tokens: int
-    name: str | None
-    base_model_id: str | None
-    seed: int
-    weight_decay: float
-    warmup_steps: int | None
-    grad_clip: float
-    checkpoint_every: int | None
-
-
-class Part(TypedDict):
-    name: str
-    mb: float
-
-
-class Remedy(TypedDict):
-    """The largest value of `field` that would fit if it alone changed."""
-
-    field: str
-    value: int
-    required_mb: float
-
-
-class Process(TypedDict):
-    pid: int
-    name: str | None
-    used_mb: float | None
+ErrorKind = Literal["invalid_request", "does_not_fit", "not_found", "conflict", "too_large", "out_of_memory", "cuda_unavailable", "diverged", "disk_full", "damaged", "unavailable", "io", "killed", "internal"]
+FieldType = Literal["integer", "number", "choice", "text", "boolean"]
+JobState = Literal["starting", "running", "completed", "failed", "cancelled", "interrupted"]
 
 
 class Capacity(TypedDict):
-    """Sizes are in MiB. `fits` is None when the report is unchecked, which allows a launch."""
+    """Whether a request fits, in MiB. `fits` is null when the report is unchecked, which allows a launch."""
 
     checked: bool
     fits: bool | None
     reason: str | None
+    reason_message: Message | None
     device: Device
     gpu_index: int | None
     gpu_name: str | None
@@ -85,14 +42,158 @@ class Capacity(TypedDict):
     disk_mb: float | None
 
 
-class Failure(TypedDict):
-    kind: str
+class Card(TypedDict):
+    """A GPU. `selected` marks the one that a launch would use."""
+
+    gpu_index: int | None
+    gpu_name: str | None
+    gpu_uuid: str
+    available_mb: float | None
+    total_mb: float | None
+    reason: str | None
+    reason_message: Message | None
+    processes: list[Process]
+    selected: bool
+
+
+class Config(TypedDict):
+    """The request's fields, defaults and presets, and the server's limits."""
+
+    version: str
+    default_device: Device
+    gpu_found: bool
+    defaults: Request
+    presets: dict[str, Request]
+    fields: list[Field]
+    generation: GenerateOptions
+    limits: Limits
+
+
+class Dataset(TypedDict):
+    """A stored text."""
+
+    dataset_id: str
+    name: str
+    bytes: int
+    documents: int
+    preview: str
+    created_at: str
+
+
+class Datasets(TypedDict):
+    """The datasets, newest first."""
+
+    datasets: list[Dataset]
+
+
+class Deleted(TypedDict):
+    """The id of what was deleted."""
+
+    deleted: str
+
+
+class _Detail(TypedDict):
     message: str
+    kind: str
+    code: str
+    arguments: dict[str, str | Message]
+
+
+class Detail(_Detail, total=False):
+    """`code` names the sentence in `message`, and `arguments` has the values in it."""
+
+    fields: dict[str, str]
+    field_messages: dict[str, Message]
+    capacity: Capacity
+    request: Request
+
+
+class Devices(TypedDict):
+    """The host and its cards. `reason` says why no card is selected."""
+
+    default_device: Device
+    gpu_found: bool
+    reason: str | None
+    reason_message: Message | None
+    host: Host
+    devices: list[Card]
+
+
+class Error(TypedDict):
+    """The body of every failure."""
+
+    detail: Detail
+
+
+class Failure(TypedDict):
+    """Why a job failed."""
+
+    kind: ErrorKind
+    message: str
+    code: str
+    arguments: dict[str, str | Message]
+
+
+class Field(TypedDict):
+    """One field of the request, with all that a form needs to show it."""
+
+    name: str
+    flag: str
+    type: FieldType
+    help: str
+    valid: str
+    default: float | str | None
+    default_rule: str | None
+    default_rule_message: Message | None
+    minimum: float | None
+    maximum: float | None
+    above_minimum: bool
+    choices: list[str] | None
+    pattern: str | None
+    nullable: bool
+    primary: bool
+    inherited: bool
+    size: bool
+
+
+class GenerateOptions(TypedDict, total=False):
+    """How to continue a prompt."""
+
+    prompt: str
+    max_tokens: int
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int | None
+    device: Literal["cuda", "cpu"]
+    raster: bool
+
+
+class Generation(TypedDict):
+    """`text` is what follows the prompt."""
+
+    model_id: str | None
+    prompt: str
+    text: str
+    tokens: int
+    tokens_per_second: float | None
+    seed: int
+    raster: Raster | None
+
+
+class Host(TypedDict):
+    """The host's memory, and the threads that a job would use."""
+
+    available_mb: float | None
+    total_mb: float | None
+    threads: int
 
 
 class Job(TypedDict):
+    """A training run, as the store last saw it."""
+
     job_id: str
-    state: Literal["starting", "running", "completed", "failed", "cancelled", "interrupted"]
+    state: JobState
     request: Request
     capacity: Capacity
     step: int
@@ -108,15 +209,48 @@ class Job(TypedDict):
     checkpoint_step: int | None
     unknown_token_share: float | None
     cancel_requested: bool
-    resumable: bool
+    out: str | None
     host: str
     worker_pid: int | None
-    out: str | None
     created_at: str
     ended_at: str | None
+    resumable: bool
+    best_model_id: str | None
+    best_validation_loss: float | None
+    best_step: int | None
+    damaged: bool
+    text_summary: str | None
+
+
+class Jobs(TypedDict):
+    """A page of jobs, newest first."""
+
+    jobs: list[Job]
+    total: int
+    limit: int
+    offset: int
+
+
+class Limits(TypedDict):
+    """The most that one call may ask for."""
+
+    upload_bytes: int
+    max_tokens: int
+    prompt_bytes: int
+    page_size: int
+
+
+class Message(TypedDict):
+    """A sentence in English, with the code that names it and the values that it mentions."""
+
+    message: str
+    code: str
+    arguments: dict[str, str | Message]
 
 
 class Metric(TypedDict):
+    """One step of a job, or the mean of several."""
+
     step: int
     train_loss: float | None
     validation_loss: float | None
@@ -126,16 +260,19 @@ class Metric(TypedDict):
     firing_rates: dict[str, float] | None
 
 
-class Dataset(TypedDict):
-    dataset_id: str
-    name: str
-    bytes: int
-    documents: int
-    preview: str
-    created_at: str
+class Metrics(TypedDict):
+    """A job's figures by step. `more` says to ask again after the last row."""
+
+    job_id: str
+    layers: list[str]
+    steps_per_row: int
+    more: bool
+    metrics: list[Metric]
 
 
 class Model(TypedDict):
+    """A trained model."""
+
     model_id: str
     job_id: str | None
     name: str | None
@@ -150,7 +287,41 @@ class Model(TypedDict):
     created_at: str
 
 
+class Models(TypedDict):
+    """A page of models, newest first."""
+
+    models: list[Model]
+    total: int
+    limit: int
+    offset: int
+
+
+class Part(TypedDict):
+    """One use of the planned memory."""
+
+    name: str
+    mb: float
+
+
+class Process(TypedDict):
+    """A process that holds memory on the card."""
+
+    pid: int
+    name: str | None
+    used_mb: float | None
+
+
+class Raster(TypedDict):
+    """The spikes behind the first 256 new tokens."""
+
+    time_steps: int
+    tokens: list[str]
+    layers: list[RasterLayer]
+
+
 class RasterLayer(TypedDict):
+    """`spikes` has 16 hexadecimal digits for each token and time step; bit c is channel c."""
+
     name: str
     channels: int
     shown: int
@@ -158,51 +329,63 @@ class RasterLayer(TypedDict):
     spikes: str
 
 
-class Raster(TypedDict):
+class Remedy(TypedDict):
+    """The largest value of `field` that would fit if it alone changed."""
+
+    field: str
+    value: int
+    required_mb: float
+
+
+class Request(TypedDict, total=False):
+    """What to train. Every field has a default."""
+
+    architecture: Literal["dense_chronospike", "sparse_event_memory"]
+    d_model: int
+    n_heads: int
+    num_blocks: int
     time_steps: int
-    tokens: list[str]
-    layers: list[RasterLayer]
-
-
-class Generation(TypedDict):
-    """`text` is what follows the prompt."""
-
-    model_id: str | None
-    prompt: str
-    text: str
-    tokens: int
-    tokens_per_second: float | None
+    batch_size: int
+    seq_len: int
+    tokenizer: str
+    neuron_type: Literal["LIF", "EvoLIF", "Izhikevich"]
+    learning_rate: float
+    steps: int | None
+    epochs: int | None
+    device: Literal["cuda", "cpu"]
+    precision: Literal["mixed", "fp32"]
+    micro_batch_size: int
+    connectivity: float
+    dataset: str | None
+    validation_fraction: float
+    validation_dataset: str | None
+    eval_every: int | None
+    eval_tokens: int
+    name: str | None
+    base_model_id: str | None
     seed: int
-    raster: Raster | None
+    weight_decay: float
+    warmup_steps: int | None
+    grad_clip: float
+    checkpoint_every: int | None
 
 
 class Tokenizer(TypedDict):
+    """`available` is false for a well-known tokenizer that is not fetched yet."""
+
     name: str
     vocab_size: int
     source: str
     available: bool
 
 
-class Host(TypedDict):
-    available_mb: float | None
-    total_mb: float | None
-    threads: int
+class TokenizerName(TypedDict):
+    """The tokenizer to fetch."""
+
+    name: str
 
 
-class Card(TypedDict):
-    gpu_index: int | None
-    gpu_name: str | None
-    gpu_uuid: str
-    available_mb: float | None
-    total_mb: float | None
-    reason: str | None
-    processes: list[Process]
-    selected: bool
+class Tokenizers(TypedDict):
+    """The tokenizers."""
 
-
-class Devices(TypedDict):
-    default_device: Device
-    gpu_found: bool
-    reason: str | None
-    host: Host
-    devices: list[Card]
+    tokenizers: list[Tokenizer]

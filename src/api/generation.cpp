@@ -4,14 +4,15 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "api/answers.h"
 #include "api/inference.h"
 
 namespace spikefit::api {
 namespace {
 
-class RasterJson {
+class RasterRecorder {
  public:
-  explicit RasterJson(int64_t time_steps) : time_steps_(time_steps) {}
+  explicit RasterRecorder(int64_t time_steps) : time_steps_(time_steps) {}
 
   void add(std::string_view text, const Engine& engine) {
     if (tokens_.size() == kMaxTokens) return;
@@ -34,17 +35,14 @@ class RasterJson {
     }
   }
 
-  Json finish() const {
-    Json layers = Json::array();
+  SpikeRaster finish() const {
+    SpikeRaster raster{time_steps_, tokens_, {}};
     for (const Layer& layer : layers_) {
       const int64_t chances = layer.channels * time_steps_ * std::ssize(tokens_);
-      layers.push_back({{"name", layer.name},
-                        {"channels", layer.channels},
-                        {"shown", layer.shown()},
-                        {"firing_rate", static_cast<double>(layer.fired) / static_cast<double>(chances)},
-                        {"spikes", layer.spikes}});
+      const double rate = static_cast<double>(layer.fired) / static_cast<double>(chances);
+      raster.layers.push_back({layer.name, layer.channels, layer.shown(), rate, layer.spikes});
     }
-    return {{"time_steps", time_steps_}, {"tokens", tokens_}, {"layers", std::move(layers)}};
+    return raster;
   }
 
  private:
@@ -67,19 +65,19 @@ class RasterJson {
 }  // namespace
 
 Json generate_json(const Model::State& model, const Generation& generation, const OnText& on_text) {
-  RasterJson raster(model.stored.folder.config().request.time_steps);
+  RasterRecorder raster(model.stored.folder.config().request.time_steps);
   const Generated generated =
       continue_text(model, generation.prompt, generation.options, [&](std::string_view text, const Engine& engine) {
         if (generation.raster) raster.add(text, engine);
         return !on_text || on_text(text);
       });
-  return {{"model_id", model.stored.model_id ? Json(*model.stored.model_id) : Json()},
-          {"prompt", generation.prompt},
-          {"text", generated.text},
-          {"tokens", generated.tokens},
-          {"tokens_per_second", static_cast<double>(generated.tokens) / generated.seconds},
-          {"seed", generated.seed},
-          {"raster", generation.raster ? raster.finish() : Json()}};
+  return wire::write(GeneratedText{.model_id = model.stored.model_id,
+                                   .prompt = generation.prompt,
+                                   .text = generated.text,
+                                   .tokens = generated.tokens,
+                                   .tokens_per_second = static_cast<double>(generated.tokens) / generated.seconds,
+                                   .seed = generated.seed,
+                                   .raster = generation.raster ? std::optional(raster.finish()) : std::nullopt});
 }
 
 Json generate(const std::string& id, const Json& options, const std::function<bool()>& keep_going) {

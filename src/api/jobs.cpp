@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "api/answers.h"
 #include "api/local.h"
 #include "api/options.h"
 #include "api/training.h"
@@ -45,19 +46,18 @@ Json wait_for_job(const std::string& job_id, const std::function<bool()>& keep_w
 Json delete_job(const std::string& job_id) {
   store::Database database;
   store::delete_job(database, job_id);
-  return {{"deleted", job_id}};
+  return wire::write(Deleted{job_id});
 }
 
 Json jobs(const Page& page) {
+  check_page(page);
   store::Database database;
   const std::vector<int64_t> counts = store::count_jobs(database);
-  return paged("jobs", page, std::reduce(counts.begin(), counts.end()), [&] {
-    Json list = Json::array();
-    for (const store::Record& record : store::list_jobs(database, page.limit, page.offset)) {
-      list.push_back(store::to_json(record.job));
-    }
-    return list;
-  });
+  JobList list{{}, std::reduce(counts.begin(), counts.end()), page.limit, page.offset};
+  for (store::Record& record : store::list_jobs(database, page.limit, page.offset)) {
+    list.jobs.push_back(std::move(record.job));
+  }
+  return wire::write(list);
 }
 
 Json job_counts() {

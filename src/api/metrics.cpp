@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "api/answers.h"
 #include "api/options.h"
 #include "jobs/store/store.h"
 
@@ -48,31 +49,24 @@ Json metrics(const std::string& job_id, const MetricsQuery& query) {
   const int64_t page = std::min(kMaxRows, kMaxRates / (std::ssize(selection.layers) + 1));
   const bool more = !query.max_points && selection.last - selection.after > page;
   if (more) selection.last = selection.after + page;
-  Json rows = Json::array();
+  MetricTable table{job_id, selection.layers, selection.steps_per_row, more, {}};
   selection.read([&](const jobs::Metric& metric) {
     const StepReport& step = metric.report;
-    Json rates;
+    MetricRow row{.step = step.step,
+                  .train_loss = step.train_loss,
+                  .validation_loss = step.validation_loss,
+                  .learning_rate = step.learning_rate,
+                  .gradient_norm = step.gradient_norm,
+                  .tokens_per_second = step.tokens_per_second};
     if (!metric.firing_rates.empty() && metric.firing_rates.size() == selection.layers.size()) {
-      // The names are distinct, and looking each up would take quadratic time.
-      auto& entries = (rates = Json::object()).get_ref<Json::object_t&>();
-      entries.reserve(selection.layers.size());
+      wire::Entries<double>& rates = row.firing_rates.emplace();
       for (size_t layer = 0; layer < selection.layers.size(); ++layer) {
-        entries.emplace_back(selection.layers[layer], rounded(metric.firing_rates[layer]));
+        rates.emplace_back(selection.layers[layer], rounded(metric.firing_rates[layer]));
       }
     }
-    rows.push_back({{"step", step.step},
-                    {"train_loss", step.train_loss},
-                    {"validation_loss", step.validation_loss ? Json(*step.validation_loss) : Json()},
-                    {"learning_rate", step.learning_rate},
-                    {"gradient_norm", step.gradient_norm},
-                    {"tokens_per_second", step.tokens_per_second},
-                    {"firing_rates", std::move(rates)}});
+    table.metrics.push_back(std::move(row));
   });
-  return {{"job_id", job_id},
-          {"layers", selection.layers},
-          {"steps_per_row", selection.steps_per_row},
-          {"more", more},
-          {"metrics", std::move(rows)}};
+  return wire::write(table);
 }
 
 void metrics_csv(const std::string& job_id, const MetricsQuery& query, const ByteSink& sink) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "api/answers.h"
 #include "api/local.h"
 #include "api/options.h"
 #include "jobs/launch/destination.h"
@@ -57,20 +58,21 @@ void write_tar(const std::string& folder, const std::vector<InputFile>& files, c
 }  // namespace
 
 Json models(const Page& page) {
+  check_page(page);
   jobs::Database store;
-  return paged("models", page, jobs::count_models(store),
-               [&] { return jobs::list_models(store, page.limit, page.offset); });
+  auto found = wire::read<std::vector<jobs::ModelSummary>>(jobs::list_models(store, page.limit, page.offset));
+  return wire::write(ModelList{std::move(found), jobs::count_models(store), page.limit, page.offset});
 }
 
 Json model(const std::string& model_id) {
   jobs::Database store;
-  return jobs::find_model(store, model_id);
+  return wire::write(wire::read<jobs::ModelSummary>(jobs::find_model(store, model_id)));
 }
 
 Json delete_model(const std::string& model_id) {
   jobs::Database store;
   jobs::delete_model(store, model_id);
-  return {{"deleted", model_id}};
+  return wire::write(Deleted{model_id});
 }
 
 Download download_model(const std::string& model_id) {

@@ -4,8 +4,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/api.h"
+#include "request/fields.h"
 #include "spikefit/spikefit.h"
 
 // Values that are not fields of the request, read with the same spellings and refused in the same words.
@@ -20,7 +22,8 @@ struct GenerationLimits {
   int64_t max_tokens;
   int64_t prompt_bytes;
 };
-// Attention reads every earlier token, so time grows with the square of these. A server is shared.
+// Attention reads every earlier token, so time grows with the square of these. A server's limits are lower, because
+// it has other users.
 inline constexpr GenerationLimits kLocalLimits = {1'000'000, 1 << 20};
 inline constexpr GenerationLimits kServerLimits = {8192, 16 << 10};
 inline constexpr int64_t kMaxPageSize = 1000;
@@ -32,10 +35,14 @@ struct Generation {
   bool raster = false;
 };
 
+// The options of a generation, and the values of those that have a fixed default.
+std::vector<Field> generation_fields(const GenerationLimits& limits);
+Json generation_defaults();
+
 // Throws InvalidRequest with every field at fault.
 Generation read_generation(const Json& given, const GenerationLimits& limits);
 
-// {<name>: items, total, limit, offset}, where `list` gives the page's items. Throws InvalidRequest for a bad page.
-Json paged(const char* name, const Page& page, int64_t total, const std::function<Json()>& list);
+// Throws InvalidRequest for a bad limit or offset.
+void check_page(const Page& page);
 
 }  // namespace spikefit::api

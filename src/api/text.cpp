@@ -1,6 +1,7 @@
 // Datasets and tokenizers.
 #include <nlohmann/json.hpp>
 
+#include "api/answers.h"
 #include "api/local.h"
 #include "base/error.h"
 #include "jobs/home.h"
@@ -13,26 +14,13 @@
 namespace spikefit::api {
 namespace {
 
-Json describe(const text::Dataset& dataset) {
-  return {{"dataset_id", dataset.id},   {"name", dataset.name},
-          {"bytes", dataset.bytes},     {"documents", dataset.documents},
-          {"preview", dataset.preview}, {"created_at", jobs::iso_time(dataset.created)}};
-}
-
-Json describe(const text::TokenizerInfo& tokenizer) {
-  return {{"name", tokenizer.name},
-          {"vocab_size", tokenizer.vocab_size},
-          {"source", tokenizer.source},
-          {"available", !tokenizer.digest.empty()}};
-}
-
 Json keep(const std::function<text::Dataset()>& add) {
   const Descriptor lease = jobs::lease_home();
   const text::Dataset dataset = add();
   jobs::Database store(jobs::Database::IfMissing::create);
   text::mark_added(home(), dataset.id);
   jobs::keep_dataset(store, dataset.id);
-  return describe(dataset);
+  return wire::write(dataset);
 }
 
 }  // namespace
@@ -51,27 +39,20 @@ Json add_dataset(const Text& text) {
 }
 
 Json datasets() {
-  Json list = Json::array();
-  for (const text::Dataset& dataset : text::list_datasets(jobs::home_path())) {
-    if (!dataset.sample) list.push_back(describe(dataset));
-  }
-  return {{"datasets", std::move(list)}};
+  DatasetList list{text::list_datasets(jobs::home_path())};
+  std::erase_if(list.datasets, [](const text::Dataset& dataset) { return dataset.sample; });
+  return wire::write(list);
 }
 
-Json dataset(const std::string& dataset_id) { return describe(text::find_dataset(jobs::home_path(), dataset_id)); }
+Json dataset(const std::string& dataset_id) { return wire::write(text::find_dataset(jobs::home_path(), dataset_id)); }
 
 Json delete_dataset(const std::string& dataset_id) {
   jobs::Database store;
   jobs::delete_dataset(store, dataset_id);
-  return {{"deleted", dataset_id}};
+  return wire::write(Deleted{dataset_id});
 }
 
-Json tokenizers() {
-  Json list = Json::array();
-  for (const text::TokenizerInfo& tokenizer : text::list_tokenizers(jobs::home_path()))
-    list.push_back(describe(tokenizer));
-  return {{"tokenizers", std::move(list)}};
-}
+Json tokenizers() { return wire::write(TokenizerList{text::list_tokenizers(jobs::home_path())}); }
 
 Json fetch_tokenizer(const Json& body) {
   if (!body.is_object() || body.size() != 1 || !body.contains("name")) {
@@ -80,7 +61,7 @@ Json fetch_tokenizer(const Json& body) {
   try {
     const std::string name = request_from_json({{"tokenizer", body["name"]}}).tokenizer;
     const Descriptor lease = jobs::lease_home();
-    return describe(text::fetch_tokenizer(home(), name));
+    return wire::write(text::fetch_tokenizer(home(), name));
   } catch (const InvalidRequest& error) {
     throw InvalidRequest("name", error.what());
   }
@@ -88,17 +69,17 @@ Json fetch_tokenizer(const Json& body) {
 
 Json add_tokenizer(const fs::path& path, const std::string& name) {
   const Descriptor lease = jobs::lease_home();
-  return describe(text::add_tokenizer(home(), path, name));
+  return wire::write(text::add_tokenizer(home(), path, name));
 }
 
 Json train_tokenizer(const Text& text, int64_t vocab_size, const std::string& name) {
   const Descriptor lease = jobs::lease_home();
-  return describe(text::train_tokenizer(home(), jobs::store_text(text), vocab_size, name));
+  return wire::write(text::train_tokenizer(home(), jobs::store_text(text), vocab_size, name));
 }
 
 Json delete_tokenizer(const std::string& name) {
   text::delete_tokenizer(jobs::home_path(), name);
-  return {{"deleted", name}};
+  return wire::write(Deleted{name});
 }
 
 }  // namespace spikefit::api

@@ -1,96 +1,36 @@
 #include "capacity/report.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "base/cgroup.h"
 #include "capacity/devices.h"
-#include "request/fields.h"
 
 namespace spikefit {
 namespace {
 
-// Calls `each` with the key and the member of every field. Writing and reading both follow these lists.
-template <typename Object, typename Each>
-void for_members(Object& object, Each each) {
-  using Plain = std::remove_const_t<Object>;
-#define MEMBER(name) each(#name, object.name)
-  if constexpr (std::is_same_v<Plain, Capacity::Part>) {
-    MEMBER(name), MEMBER(mb);
-  } else if constexpr (std::is_same_v<Plain, Capacity::Remedy>) {
-    MEMBER(field), MEMBER(value), MEMBER(required_mb);
-  } else if constexpr (std::is_same_v<Plain, Capacity::Process>) {
-    MEMBER(pid), MEMBER(name), MEMBER(used_mb);
-  } else {
-    MEMBER(checked), MEMBER(fits), MEMBER(reason);
-    MEMBER(device), MEMBER(gpu_index), MEMBER(gpu_name), MEMBER(gpu_uuid);
-    MEMBER(available_mb), MEMBER(total_mb), MEMBER(required_mb), MEMBER(planned_mb), MEMBER(reserve_mb);
-    MEMBER(optimizer_mb), MEMBER(activation_mb), MEMBER(parameters), MEMBER(vocab_size), MEMBER(effective_seq_len);
-    MEMBER(breakdown), MEMBER(remedies), MEMBER(processes), MEMBER(hypothetical), MEMBER(ranks);
-    MEMBER(disk_mb);
+std::optional<Message> reason_of(const Memory& memory) {
+  return memory.reason.empty() ? std::nullopt : std::optional(Message{"other", memory.reason, {}});
+}
+
+template <typename T>
+std::optional<std::string> reason_text(const T& object) {
+  return object.reason ? std::optional(object.reason->text) : std::nullopt;
+}
+
+template <typename T>
+T with_amounts(T object, const Memory& memory) {
+  if (memory.amounts) {
+    object.available_mb = memory.amounts->available_mb;
+    object.total_mb = memory.amounts->total_mb;
   }
-#undef MEMBER
+  return object;
 }
-
-template <typename T>
-concept Scalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
-template <typename T>
-concept Optional = requires(T value) { value.has_value(); };
-template <typename T>
-concept List = requires(T value) { value.emplace_back(); };
-
-template <typename T>
-Json written(const T& value) {
-  if constexpr (Scalar<T>) {
-    return value;
-  } else if constexpr (std::is_same_v<T, Device>) {
-    return to_string(value);
-  } else if constexpr (Optional<T>) {
-    return value ? Json(*value) : Json();
-  } else if constexpr (List<T>) {
-    Json list = Json::array();
-    for (const auto& each : value) list.push_back(written(each));
-    return list;
-  } else {
-    Json object = Json::object();
-    for_members(value, [&](const char* key, const auto& member) { object[key] = written(member); });
-    return object;
-  }
-}
-
-template <typename T>
-void read(const Json& json, T& into) {
-  if constexpr (Scalar<T>) {
-    json.get_to(into);
-  } else if constexpr (std::is_same_v<T, Device>) {
-    into = json == to_string(Device::cuda) ? Device::cuda : Device::cpu;
-  } else if constexpr (Optional<T>) {
-    if (!json.is_null()) json.get_to(into.emplace());
-  } else if constexpr (List<T>) {
-    for (const Json& each : json) read(each, into.emplace_back());
-  } else {
-    // A report that an older version stored lacks the newer keys.
-    for_members(into, [&](const char* key, auto& member) {
-      if (json.contains(key)) read(json[key], member);
-    });
-  }
-}
-
-Json amounts_json(const Memory& memory) {
-  if (!memory.amounts) return {{"available_mb", nullptr}, {"total_mb", nullptr}};
-  return {{"available_mb", memory.amounts->available_mb}, {"total_mb", memory.amounts->total_mb}};
-}
-
-Json reason_json(const Memory& memory) { return memory.reason.empty() ? Json() : Json(memory.reason); }
 
 }  // namespace
 
-Json to_json(const Capacity& report) { return written(report); }
+Json to_json(const Capacity& report) { return wire::write(report); }
 
-Capacity capacity_from_json(const Json& json) {
-  Capacity report;
-  read(json, report);
-  return report;
-}
+Capacity capacity_from_json(const Json& json) { return wire::read<Capacity>(json); }
 
 Json devices_json() {
   const Memory selected = read_memory(Device::cuda);
@@ -99,23 +39,119 @@ Json devices_json() {
   if (selected.gpu_uuid && std::ranges::count(cards, selected.gpu_uuid, &Memory::gpu_uuid) == 0) {
     cards.push_back(selected);
   }
-  Json devices = Json::array();
+  Devices devices{.default_device = default_device(),
+                  .gpu_found = has_gpu_driver(),
+                  .reason = selected.gpu_uuid ? std::nullopt : reason_of(selected),
+                  .host = with_amounts(Devices::Host{.threads = usable_threads()}, read_memory(Device::cpu))};
   for (const Memory& card : cards) {
-    Json& row = devices.emplace_back(Json{{"gpu_index", written(card.gpu_index)},
-                                          {"gpu_name", written(card.gpu_name)},
-                                          {"gpu_uuid", written(card.gpu_uuid)}});
-    row.update(amounts_json(card));
-    row["reason"] = reason_json(card);
-    row["processes"] = written(card.processes);
-    row["selected"] = card.gpu_uuid == selected.gpu_uuid;
+    const Devices::Card row{.gpu_index = card.gpu_index,
+                            .gpu_name = card.gpu_name,
+                            .gpu_uuid = card.gpu_uuid.value_or(""),
+                            .reason = reason_of(card),
+                            .processes = card.processes,
+                            .selected = card.gpu_uuid == selected.gpu_uuid};
+    devices.cards.push_back(with_amounts(row, card));
   }
-  Json host = amounts_json(read_memory(Device::cpu));
-  host["threads"] = usable_threads();
-  return {{"default_device", written(default_device())},
-          {"gpu_found", has_gpu_driver()},
-          {"reason", selected.gpu_uuid ? Json() : reason_json(selected)},
-          {"host", std::move(host)},
-          {"devices", std::move(devices)}};
+  return wire::write(devices);
 }
 
+namespace wire {
+
+// clang-format off
+const Object<Capacity>& describe(Of<Capacity>) {
+  static const Object<Capacity> object{"Capacity",
+      "Whether a request fits, in MiB. `fits` is null when the report is unchecked, which allows a launch", {
+    {"checked", &Capacity::checked},
+    {"fits", &Capacity::fits},
+    {"reason", &Capacity::reason},
+    {"reason_message", &Capacity::reason_message},
+    {"device", &Capacity::device},
+    {"gpu_index", &Capacity::gpu_index},
+    {"gpu_name", &Capacity::gpu_name},
+    {"gpu_uuid", &Capacity::gpu_uuid},
+    {"available_mb", &Capacity::available_mb},
+    {"total_mb", &Capacity::total_mb},
+    {"required_mb", &Capacity::required_mb},
+    {"planned_mb", &Capacity::planned_mb},
+    {"reserve_mb", &Capacity::reserve_mb},
+    {"optimizer_mb", &Capacity::optimizer_mb},
+    {"activation_mb", &Capacity::activation_mb},
+    {"parameters", &Capacity::parameters},
+    {"vocab_size", &Capacity::vocab_size},
+    {"effective_seq_len", &Capacity::effective_seq_len},
+    {"breakdown", &Capacity::breakdown},
+    {"remedies", &Capacity::remedies},
+    {"processes", &Capacity::processes},
+    {"hypothetical", &Capacity::hypothetical},
+    {"ranks", &Capacity::ranks},
+    {"disk_mb", &Capacity::disk_mb},
+  }};
+  return object;
+}
+
+const Object<Capacity::Part>& describe(Of<Capacity::Part>) {
+  static const Object<Capacity::Part> object{"Part", "One use of the planned memory", {
+    {"name", &Capacity::Part::name},
+    {"mb", &Capacity::Part::mb},
+  }};
+  return object;
+}
+
+const Object<Capacity::Remedy>& describe(Of<Capacity::Remedy>) {
+  static const Object<Capacity::Remedy> object{"Remedy",
+      "The largest value of `field` that would fit if it alone changed", {
+    {"field", &Capacity::Remedy::field},
+    {"value", &Capacity::Remedy::value},
+    {"required_mb", &Capacity::Remedy::required_mb},
+  }};
+  return object;
+}
+
+const Object<Capacity::Process>& describe(Of<Capacity::Process>) {
+  static const Object<Capacity::Process> object{"Process", "A process that holds memory on the card", {
+    {"pid", &Capacity::Process::pid},
+    {"name", &Capacity::Process::name},
+    {"used_mb", &Capacity::Process::used_mb},
+  }};
+  return object;
+}
+
+const Object<Devices>& describe(Of<Devices>) {
+  static const Object<Devices> object{"Devices", "The host and its cards. `reason` says why no card is selected", {
+    {"default_device", &Devices::default_device},
+    {"gpu_found", &Devices::gpu_found},
+    {"reason", reason_text<Devices>},
+    {"reason_message", &Devices::reason},
+    {"host", &Devices::host},
+    {"devices", &Devices::cards},
+  }};
+  return object;
+}
+
+const Object<Devices::Host>& describe(Of<Devices::Host>) {
+  static const Object<Devices::Host> object{"Host", "The host's memory, and the threads that a job would use", {
+    {"available_mb", &Devices::Host::available_mb},
+    {"total_mb", &Devices::Host::total_mb},
+    {"threads", &Devices::Host::threads},
+  }};
+  return object;
+}
+
+const Object<Devices::Card>& describe(Of<Devices::Card>) {
+  static const Object<Devices::Card> object{"Card", "A GPU. `selected` marks the one that a launch would use", {
+    {"gpu_index", &Devices::Card::gpu_index},
+    {"gpu_name", &Devices::Card::gpu_name},
+    {"gpu_uuid", &Devices::Card::gpu_uuid},
+    {"available_mb", &Devices::Card::available_mb},
+    {"total_mb", &Devices::Card::total_mb},
+    {"reason", reason_text<Devices::Card>},
+    {"reason_message", &Devices::Card::reason},
+    {"processes", &Devices::Card::processes},
+    {"selected", &Devices::Card::selected},
+  }};
+  return object;
+}
+// clang-format on
+
+}  // namespace wire
 }  // namespace spikefit

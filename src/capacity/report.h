@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "request/schema.h"
 #include "spikefit/capacity.h"
 
 namespace spikefit {
@@ -10,9 +10,43 @@ Json to_json(const Capacity& report);
 // Reads what to_json wrote.
 Capacity capacity_from_json(const Json& json);
 
-// {default_device, gpu_found, reason, host: {available_mb, total_mb, threads},
-//  devices: [{gpu_index, gpu_name, gpu_uuid, available_mb, total_mb, reason, processes, selected}]}
-// `selected` marks the card that a launch on `cuda` would use. The outer `reason` says why there is none.
+// The memory of this host and of each of its cards, in MiB.
+struct Devices {
+  struct Host {
+    std::optional<double> available_mb;
+    std::optional<double> total_mb;
+    int64_t threads = 0;
+  };
+  struct Card {
+    std::optional<int64_t> gpu_index;
+    std::optional<std::string> gpu_name;
+    std::string gpu_uuid;
+    std::optional<double> available_mb;
+    std::optional<double> total_mb;
+    std::optional<Message> reason;  // Why its memory cannot be read.
+    std::vector<Capacity::Process> processes;
+    bool selected = false;  // A launch on `cuda` would use this card.
+  };
+
+  Device default_device = Device::cpu;
+  bool gpu_found = false;
+  std::optional<Message> reason;  // Why no card is selected.
+  Host host;
+  std::vector<Card> cards;
+};
+
+// Reads the Devices afresh.
 Json devices_json();
 
+namespace wire {
+
+const Object<Capacity>& describe(Of<Capacity>);
+const Object<Devices>& describe(Of<Devices>);
+const Object<Capacity::Part>& describe(Of<Capacity::Part>);
+const Object<Capacity::Remedy>& describe(Of<Capacity::Remedy>);
+const Object<Capacity::Process>& describe(Of<Capacity::Process>);
+const Object<Devices::Host>& describe(Of<Devices::Host>);
+const Object<Devices::Card>& describe(Of<Devices::Card>);
+
+}  // namespace wire
 }  // namespace spikefit

@@ -17,10 +17,10 @@ namespace {
 Flag flag_for(const Field& field) {
   constexpr std::array kValues = {"N", "X", "NAME", "TEXT"};
   std::string help(field.help);
-  if (field.type != FieldType::text) help += ": " + field.valid_values();
+  if (field.type != FieldType::text) help += ": " + field.valid_values().text;
   const Json fixed = get_field(Request(), field);
-  if (!field.default_rule.empty() || !fixed.is_null()) {
-    help += fmt::format(" (default: {})", fixed.is_null() ? field.default_rule : cell(fixed));
+  if (field.default_rule || !fixed.is_null()) {
+    help += fmt::format(" (default: {})", fixed.is_null() ? field.default_rule->text : cell(fixed));
   }
   return {field.flag(), kValues.at(static_cast<size_t>(field.type)), help, "Request"};
 }

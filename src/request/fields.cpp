@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/message.h"
 #include "base/spelling.h"
 
 namespace spikefit {
@@ -12,13 +13,11 @@ namespace {
 using enum FieldType;
 
 constexpr double kMaxSteps = 1e9;
-// The largest whole number that every JSON reader holds exactly.
-constexpr double kMaxExact = 9007199254740991;
 constexpr std::string_view kId = "^[A-Za-z0-9][A-Za-z0-9._-]*$";
-constexpr std::string_view kIdHelp = "an id of letters, digits, '.', '_' and '-'";
 
 // clang-format off
 const std::vector<Field>& table() {
+  static const Message kIdHelp = message("valid_id", "an id of letters, digits, '.', '_' and '-'");
   static const std::vector<Field> fields = {
     {.name = "architecture", .member = &Request::architecture, .type = choice, .help = "The kind of block",
      .choices = {"dense_chronospike", "sparse_event_memory"}, .primary = true, .inherited = true},
@@ -38,38 +37,43 @@ const std::vector<Field>& table() {
     {.name = "tokenizer", .member = &Request::tokenizer, .type = text,
      .help = "byte, a Hugging Face name, or an added tokenizer", .maximum = 200,
      .pattern = "^[A-Za-z0-9][A-Za-z0-9._-]*(/[A-Za-z0-9][A-Za-z0-9._-]*)?$",
-     .pattern_help = "a name such as byte or openai-community/gpt2", .primary = true, .inherited = true},
+     .pattern_help = message("valid_tokenizer_name", "a name such as byte or openai-community/gpt2"),
+     .primary = true, .inherited = true},
     {.name = "neuron_type", .member = &Request::neuron_type, .type = choice, .help = "The neurons' dynamics",
      .choices = {"LIF", "EvoLIF", "Izhikevich"}, .primary = true, .inherited = true},
     {.name = "learning_rate", .member = &Request::learning_rate, .type = number, .help = "AdamW's peak learning rate",
      .above_minimum = true, .primary = true},
     {.name = "steps", .member = &Request::steps, .type = integer, .help = "Optimizer steps; give this or epochs",
-     .minimum = 1, .maximum = kMaxSteps, .default_rule = "1,000 unless epochs is given", .nullable = true},
+     .minimum = 1, .maximum = kMaxSteps,
+     .default_rule = message("default_steps", "1,000 unless epochs is given"), .nullable = true},
     {.name = "epochs", .member = &Request::epochs, .type = integer,
      .help = "Passes over the training text; give this or steps", .minimum = 1, .maximum = 1e6, .nullable = true},
     {.name = "device", .member = &Request::device, .type = choice, .help = "Where to train", .choices = {"cuda", "cpu"},
-     .default_rule = "DEVICE, else cuda on a host with an NVIDIA driver, else cpu"},
+     .default_rule = message("default_device", "DEVICE, else cuda on a host with an NVIDIA driver, else cpu")},
     {.name = "precision", .member = &Request::precision, .type = choice,
      .help = "mixed multiplies in 16 bits and keeps the weights in fp32", .choices = {"mixed", "fp32"}},
     {.name = "micro_batch_size", .member = &Request::micro_batch_size, .type = integer,
      .help = "Take the same gradient in slices of this many windows, in less memory",
-     .minimum = 1, .maximum = 65536, .default_rule = "batch_size", .size = true},
+     .minimum = 1, .maximum = 65536,
+     .default_rule = message("default_micro_batch_size", "batch_size"), .size = true},
     {.name = "connectivity", .member = &Request::connectivity, .type = number,
      .help = "The share of its inputs that each output reads; sparse_event_memory only",
      .maximum = 1, .above_minimum = true, .inherited = true},
     {.name = "dataset", .member = &Request::dataset, .type = text, .help = "The id of an uploaded text", .maximum = 128,
-     .pattern = kId, .pattern_help = kIdHelp, .default_rule = "the built-in sample", .nullable = true},
+     .pattern = kId, .pattern_help = kIdHelp,
+     .default_rule = message("default_dataset", "the built-in sample"), .nullable = true},
     {.name = "validation_fraction", .member = &Request::validation_fraction, .type = number,
      .help = "The share held out from the end of the text", .maximum = 0.5},
     {.name = "validation_dataset", .member = &Request::validation_dataset, .type = text,
      .help = "The id of a text to validate on, in place of validation_fraction", .maximum = 128,
      .pattern = kId, .pattern_help = kIdHelp, .nullable = true},
     {.name = "eval_every", .member = &Request::eval_every, .type = integer, .help = "Steps between validations",
-     .minimum = 1, .maximum = kMaxSteps, .default_rule = "often enough to cost about 5% of the run", .nullable = true},
+     .minimum = 1, .maximum = kMaxSteps,
+     .default_rule = message("default_eval_every", "often enough to cost about 5% of the run"), .nullable = true},
     {.name = "eval_tokens", .member = &Request::eval_tokens, .type = integer,
      .help = "The most tokens that the final validation reads", .minimum = 1, .maximum = kMaxExact},
     {.name = "name", .member = &Request::name, .type = text, .help = "A label for lists and charts", .maximum = 200,
-     .pattern = R"(^[^\x00-\x1f\x7f]*$)", .pattern_help = "one line of text", .nullable = true},
+     .pattern = R"(^[^\x00-\x1f\x7f]*$)", .pattern_help = message("valid_line", "one line of text"), .nullable = true},
     {.name = "base_model_id", .member = &Request::base_model_id, .type = text,
      .help = "Continue from this model, or from this job's last checkpoint", .maximum = 128,
      .pattern = kId, .pattern_help = kIdHelp, .nullable = true},
@@ -78,12 +82,12 @@ const std::vector<Field>& table() {
     {.name = "weight_decay", .member = &Request::weight_decay, .type = number, .help = "AdamW's decay, on matrices only"},
     {.name = "warmup_steps", .member = &Request::warmup_steps, .type = integer,
      .help = "Steps of linear warm-up before the cosine", .maximum = kMaxSteps,
-     .default_rule = "a tenth of the steps, up to 100", .nullable = true},
+     .default_rule = message("default_warmup_steps", "a tenth of the steps, up to 100"), .nullable = true},
     {.name = "grad_clip", .member = &Request::grad_clip, .type = number,
      .help = "The largest global gradient norm; 0 turns clipping off"},
     {.name = "checkpoint_every", .member = &Request::checkpoint_every, .type = integer,
      .help = "Steps between checkpoints", .minimum = 1, .maximum = kMaxSteps,
-     .default_rule = "about every 5 minutes", .nullable = true},
+     .default_rule = message("default_checkpoint_every", "about every 5 minutes"), .nullable = true},
   };
   return fields;
 }
@@ -102,16 +106,21 @@ std::string Field::flag() const {
   return flag;
 }
 
-std::string Field::valid_values() const {
-  if (type == choice) return fmt::format("one of {}", fmt::join(choices, ", "));
-  if (type == text) return fmt::format("{}, of up to {} characters", pattern_help, maximum);
+Message Field::valid_values() const {
+  if (type == choice) return message("valid_choice", "one of {choices}", fmt::to_string(fmt::join(choices, ", ")));
+  if (type == boolean) return message("valid_boolean", "true or false");
+  if (type == text && pattern.empty()) return message("valid_any_text", "text");
+  if (type == text) return message("valid_text", "{form}, of up to {maximum} characters", pattern_help, maximum);
   if (type == integer) {
-    return fmt::format("a whole number from {} to {}", with_commas(static_cast<int64_t>(minimum)),
-                       with_commas(static_cast<int64_t>(maximum)));
+    return message("valid_integer", "a whole number from {minimum} to {maximum}",
+                   with_commas(static_cast<int64_t>(minimum)), with_commas(static_cast<int64_t>(maximum)));
   }
-  const std::string lower = fmt::format("{} {}", above_minimum ? "above" : "from", minimum);
-  if (maximum == std::numeric_limits<double>::max()) return "a finite number " + lower + (above_minimum ? "" : " up");
-  return fmt::format("a number {} up to {}", lower, maximum);
+  if (!has_maximum()) {
+    return above_minimum ? message("valid_above", "a finite number above {minimum}", minimum)
+                         : message("valid_from", "a finite number from {minimum} up", minimum);
+  }
+  return above_minimum ? message("valid_above_up_to", "a number above {minimum} up to {maximum}", minimum, maximum)
+                       : message("valid_from_up_to", "a number from {minimum} up to {maximum}", minimum, maximum);
 }
 
 std::span<const Field> request_fields() { return table(); }

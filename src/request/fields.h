@@ -1,19 +1,25 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
+#include "spikefit/error.h"
 #include "spikefit/request.h"
 
 namespace spikefit {
 
-enum class FieldType { integer, number, choice, text };
+enum class FieldType { integer, number, choice, text, boolean };
 
-// One row of the table that gives the request's JSON, flags, help, limits, OpenAPI schema and form.
+// The largest whole number that every JSON reader holds exactly.
+inline constexpr int64_t kMaxExact = (int64_t{1} << 53) - 1;
+
+// A named value and its limits: a field of the request, an option or a query parameter. The table of the request's
+// fields gives its JSON, flags, help, OpenAPI schema and form.
 struct Field {
   template <typename... Types>
   using MemberOf = std::variant<Types Request::*...>;
@@ -21,7 +27,7 @@ struct Field {
                           std::optional<std::string>, std::optional<Device>>;
 
   std::string_view name;
-  Member member;
+  Member member;  // For a field of the request only.
   FieldType type;
   std::string_view help;
   double minimum = 0;
@@ -29,17 +35,18 @@ struct Field {
   bool above_minimum = false;                           // The minimum itself is not valid.
   std::vector<std::string_view> choices;                // In the order of the enumeration.
   std::string_view pattern;                             // A regular expression that text must match.
-  std::string_view pattern_help;
-  std::string_view default_rule;  // In words, where the default is not a constant.
-  bool nullable = false;          // null means "not given".
-  bool primary = false;           // One of the policy's ten fields.
-  bool inherited = false;         // A base model fixes it.
-  bool size = false;              // A smaller value may need less memory.
+  Message pattern_help;                                 // What the pattern means: "one line of text".
+  std::optional<Message> default_rule;                  // In words, where the default is not a constant.
+  bool nullable = false;                                // null means "not given".
+  bool primary = false;                                 // One of the ten that the form shows first.
+  bool inherited = false;                               // A base model fixes it.
+  bool size = false;                                    // A smaller value may need less memory.
 
   // "--d-model" for d_model.
   std::string flag() const;
   // "a whole number from 8 to 16,384".
-  std::string valid_values() const;
+  Message valid_values() const;
+  bool has_maximum() const { return maximum < std::numeric_limits<double>::max(); }
 };
 
 std::span<const Field> request_fields();

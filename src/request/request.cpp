@@ -1,7 +1,5 @@
 #include "request/request.h"
 
-#include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -12,35 +10,35 @@ namespace spikefit {
 namespace {
 
 constexpr int64_t kDefaultSteps = 1000;
-constexpr size_t kMaxFaults = 32;
 
 void require_object(const Json& given) {
-  if (!given.is_object()) fail_uncoded(ErrorKind::invalid_request, "A request must be a JSON object of fields.");
-}
-
-std::string unknown_field(const std::string& name) {
-  std::vector<std::string_view> known;
-  for (const Field& field : request_fields()) known.push_back(field.name);
-  return fmt::format("Unknown field {:.60}; the nearest is {}.", dump_json(name), nearest_name(name, known));
+  if (given.is_object()) return;
+  fail(ErrorKind::invalid_request, "request_not_object", "A request must be a JSON object of fields.");
 }
 
 // The rules that span fields. Each is judged only if the fields that it reads are valid themselves.
-void check_agreement(const Request& r, InvalidRequest::Fields& faults) {
+void check_agreement(const Request& r, InvalidRequest::FieldMessages& faults) {
   const auto rule = [&](const char* field, const char* other, bool holds, auto sentence) {
     if (!holds && !faults.contains(field) && !faults.contains(other)) faults[field] = sentence();
   };
   const bool dense = r.architecture == Architecture::dense_chronospike;
   const bool is_known = !faults.contains("architecture");
-  rule("n_heads", "d_model", !is_known || !dense || r.d_model % r.n_heads == 0,
-       [&] { return fmt::format("n_heads must divide d_model, and {} does not divide {}.", r.n_heads, r.d_model); });
-  rule("micro_batch_size", "batch_size", r.micro_batch_size.value_or(0) <= r.batch_size, [&] {
-    return fmt::format("micro_batch_size must be at most batch_size ({}), not {}.", r.batch_size, *r.micro_batch_size);
+  rule("n_heads", "d_model", !is_known || !dense || r.d_model % r.n_heads == 0, [&] {
+    return message("heads_do_not_divide", "n_heads must divide d_model, and {n_heads} does not divide {d_model}.",
+                   r.n_heads, r.d_model);
   });
-  rule("epochs", "steps", !r.steps || !r.epochs, [] { return "Give steps or epochs, not both."; });
+  rule("micro_batch_size", "batch_size", r.micro_batch_size.value_or(0) <= r.batch_size, [&] {
+    return message("micro_batch_too_large", "micro_batch_size must be at most batch_size ({batch_size}), not {value}.",
+                   r.batch_size, *r.micro_batch_size);
+  });
+  rule("epochs", "steps", !r.steps || !r.epochs,
+       [] { return message("steps_and_epochs", "Give steps or epochs, not both."); });
   rule("connectivity", "architecture", !dense || r.connectivity == Request().connectivity,
-       [] { return "connectivity applies to sparse_event_memory only."; });
-  rule("eval_tokens", "seq_len", r.eval_tokens >= r.seq_len,
-       [&] { return fmt::format("eval_tokens must be at least seq_len ({}), not {}.", r.seq_len, r.eval_tokens); });
+       [] { return message("connectivity_is_sparse_only", "connectivity applies to sparse_event_memory only."); });
+  rule("eval_tokens", "seq_len", r.eval_tokens >= r.seq_len, [&] {
+    return message("eval_tokens_too_few", "eval_tokens must be at least seq_len ({seq_len}), not {value}.", r.seq_len,
+                   r.eval_tokens);
+  });
 }
 
 }  // namespace
@@ -48,16 +46,9 @@ void check_agreement(const Request& r, InvalidRequest::Fields& faults) {
 Request request_from_json(const Json& given) {
   require_object(given);
   Request request;
-  InvalidRequest::Fields faults;
-  for (const auto& [name, value] : given.items()) {
-    if (faults.size() == kMaxFaults) break;
-    const Field* field = find_field(name);
-    if (field == nullptr) {
-      faults[name.substr(0, 60)] = unknown_field(name);
-    } else if (!set_field(request, *field, value)) {
-      faults[name] = fmt::format("{} must be {}, not {:.60}.", name, field->valid_values(), dump_json(value));
-    }
-  }
+  InvalidRequest::FieldMessages faults;
+  const Json values = parse_values(request_fields(), given, faults);
+  for (const auto& [name, value] : values.items()) set_parsed_field(request, *find_field(name), value);
   check_agreement(request, faults);
   if (!faults.empty()) throw InvalidRequest(std::move(faults));
   return request;
@@ -99,7 +90,7 @@ const Json& presets() {
 const Json& preset(std::string_view name) {
   const auto found = presets().find(lower_case(name));
   if (found != presets().end()) return *found;
-  throw InvalidRequest("preset", fmt::format("preset must be small, base or large, not {:.60}.", dump_json(name)));
+  fail_field("preset", "unknown_preset", "preset must be small, base or large, not {value:.60}.", dump_json(name));
 }
 
 Json overlay(Json under, const Json& over) {
@@ -115,7 +106,7 @@ Json overlay(Json under, const Json& over) {
 
 Json inherit(Json given, const Request& base) {
   require_object(given);
-  InvalidRequest::Fields faults;
+  InvalidRequest::FieldMessages faults;
   for (const Field& field : request_fields()) {
     if (!field.inherited) continue;
     const Json fixed = get_field(base, field);
@@ -123,8 +114,9 @@ Json inherit(Json given, const Request& base) {
     if (!given.contains(field.name)) {
       given[field.name] = fixed;
     } else if (set_field(asked, field, given[field.name]) && get_field(asked, field) != fixed) {
-      faults[std::string(field.name)] = fmt::format("{} must be the base model's {}, not {}.", field.name,
-                                                    dump_json(fixed), dump_json(get_field(asked, field)));
+      faults[std::string(field.name)] =
+          message("differs_from_base_model", "{field} must be the base model's {base}, not {value}.", field.name,
+                  dump_json(fixed), dump_json(get_field(asked, field)));
     }
   }
   if (!faults.empty()) throw InvalidRequest(std::move(faults));

@@ -4,13 +4,17 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <regex>
 
+#include "base/message.h"
 #include "base/spelling.h"
 
 namespace spikefit {
 namespace {
+
+constexpr size_t kMaxFaults = 32;
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
@@ -28,18 +32,15 @@ std::optional<double> number_in(const Json& value) {
   return number;
 }
 
-bool matches_pattern(const Field& field, const std::string& text) {
-  static const auto patterns = [] {
-    std::map<std::string_view, std::regex> compiled;
-    for (const Field& each : request_fields()) {
-      if (each.type == FieldType::text) compiled.emplace(each.name, std::string(each.pattern));
-    }
-    return compiled;
-  }();
-  return std::regex_match(text, patterns.at(field.name));
+// Compiling a pattern takes far longer than a capacity query, so each is compiled once.
+const std::regex& compiled(std::string_view pattern) {
+  static std::mutex mutex;
+  static std::map<std::string_view, std::regex> patterns;
+  const std::lock_guard lock(mutex);
+  return patterns.try_emplace(pattern, pattern.begin(), pattern.end()).first->second;
 }
 
-// The strict writer refuses bytes that are not UTF-8, which a flag can hold.
+// A command-line flag can hold bytes that are not UTF-8. The JSON library's strict writer throws on those.
 bool is_utf8(const Json& text) {
   try {
     return !text.dump().empty();
@@ -48,41 +49,79 @@ bool is_utf8(const Json& text) {
   }
 }
 
-template <typename T>
-  requires std::is_arithmetic_v<T>
-bool read(const Field& field, const Json& value, T& into) {
+std::optional<Json> parse_number(const Field& field, const Json& value) {
   const std::optional<double> number = number_in(value);
-  if (!number || !(*number >= field.minimum && *number <= field.maximum)) return false;
-  if (field.above_minimum && *number == field.minimum) return false;
-  if (std::is_integral_v<T> && *number != std::floor(*number)) return false;
-  into = static_cast<T>(*number);
-  return true;
+  if (!number || !(*number >= field.minimum && *number <= field.maximum)) return {};
+  if (field.above_minimum && *number == field.minimum) return {};
+  if (field.type == FieldType::number) return Json(*number);
+  if (*number != std::floor(*number)) return {};
+  return Json(static_cast<int64_t>(*number));
 }
 
-template <typename T>
-  requires std::is_enum_v<T>
-bool read(const Field& field, const Json& value, T& into) {
-  if (!value.is_string()) return false;
+std::optional<Json> parse_choice(const Field& field, const Json& value) {
+  if (!value.is_string()) return {};
   const std::string name = lower_case(trimmed(value.get_ref<const std::string&>()));
   const auto found = std::ranges::find(field.choices, name, lower_case);
-  if (found == field.choices.end()) return false;
-  into = static_cast<T>(found - field.choices.begin());
-  return true;
+  if (found == field.choices.end()) return {};
+  return Json(*found);
 }
 
-bool read(const Field& field, const Json& value, std::string& into) {
-  if (!value.is_string() || !is_utf8(value)) return false;
+std::optional<Json> parse_text(const Field& field, const Json& value) {
+  if (!value.is_string()) return {};
   const auto& text = value.get_ref<const std::string&>();
   const auto characters = std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-  if (static_cast<double>(characters) > field.maximum || !matches_pattern(field, text)) return false;
-  into = text;
-  return true;
+  if (static_cast<double>(characters) > field.maximum) return {};
+  if (!field.pattern.empty() && !(is_utf8(value) && std::regex_match(text, compiled(field.pattern)))) return {};
+  return std::make_optional(value);
+}
+
+std::optional<Json> parse_boolean(const Json& value) {
+  if (value == true || value == "true") return Json(true);
+  if (value == false || value == "false") return Json(false);
+  return {};
+}
+
+std::optional<Json> try_parse(const Field& field, const Json& value) {
+  if (value.is_null() && field.nullable) return std::make_optional(value);
+  switch (field.type) {
+    case FieldType::integer:
+    case FieldType::number:
+      return parse_number(field, value);
+    case FieldType::choice:
+      return parse_choice(field, value);
+    case FieldType::text:
+      return parse_text(field, value);
+    case FieldType::boolean:
+      return parse_boolean(value);
+  }
+  return {};
+}
+
+Message invalid_value(const Field& field, const Json& value) {
+  return message("invalid_value", "{field} must be {valid}, not {value:.60}.", field.name, field.valid_values(),
+                 dump_json(value));
+}
+
+Message unknown_field(const std::string& name, std::span<const Field> fields) {
+  std::vector<std::string_view> known;
+  for (const Field& field : fields) known.push_back(field.name);
+  return message("unknown_field", "Unknown field {field:.60}; the nearest is {nearest}.", dump_json(name),
+                 nearest_name(name, known));
 }
 
 template <typename T>
-bool read(const Field& field, const Json& value, std::optional<T>& into) {
+void store(const Field& field, const Json& parsed, T& into) {
+  if constexpr (std::is_enum_v<T>) {
+    into = static_cast<T>(std::ranges::find(field.choices, parsed.get<std::string_view>()) - field.choices.begin());
+  } else {
+    parsed.get_to(into);
+  }
+}
+
+template <typename T>
+void store(const Field& field, const Json& parsed, std::optional<T>& into) {
   into.reset();
-  return value.is_null() ? field.nullable : read(field, value, into.emplace());
+  if (!parsed.is_null()) store(field, parsed, into.emplace());
 }
 
 template <typename T>
@@ -101,8 +140,35 @@ Json written(const Field& field, const std::optional<T>& value) {
 
 }  // namespace
 
+Json parse_value(const Field& field, const Json& value) {
+  if (std::optional<Json> parsed = try_parse(field, value)) return std::move(*parsed);
+  throw InvalidRequest(std::string(field.name), invalid_value(field, value));
+}
+
+Json parse_values(std::span<const Field> fields, const Json& object, InvalidRequest::FieldMessages& faults) {
+  Json values = Json::object();
+  for (const auto& [name, value] : object.items()) {
+    if (faults.size() >= kMaxFaults) break;
+    const auto field = std::ranges::find(fields, name, &Field::name);
+    if (field == fields.end()) {
+      faults[name.substr(0, 60)] = unknown_field(name, fields);
+    } else if (std::optional<Json> parsed = try_parse(*field, value)) {
+      values[name] = std::move(*parsed);
+    } else {
+      faults[name] = invalid_value(*field, value);
+    }
+  }
+  return values;
+}
+
+void set_parsed_field(Request& request, const Field& field, const Json& parsed) {
+  std::visit([&](auto member) { store(field, parsed, request.*member); }, field.member);
+}
+
 bool set_field(Request& request, const Field& field, const Json& value) {
-  return std::visit([&](auto member) { return read(field, value, request.*member); }, field.member);
+  const std::optional<Json> parsed = try_parse(field, value);
+  if (parsed) set_parsed_field(request, field, *parsed);
+  return parsed.has_value();
 }
 
 Json get_field(const Request& request, const Field& field) {

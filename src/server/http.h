@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "spikefit/error.h"
+
 // HTTP as the routes see it. Only listener.cpp knows the library behind it, which is slow to compile.
 namespace spikefit::server {
 
@@ -42,9 +44,11 @@ struct Reply {
 };
 
 // A fault of the HTTP exchange itself, for which no ErrorKind stands.
-struct HttpError : std::runtime_error {
+struct HttpError : Error {
   HttpError(int status, const std::string& message, std::map<std::string, std::string> headers = {})
-      : std::runtime_error(message), status(status), headers(std::move(headers)) {}
+      : Error(status == 404 ? ErrorKind::not_found : ErrorKind::io, message),
+        status(status),
+        headers(std::move(headers)) {}
 
   int status;
   std::map<std::string, std::string> headers;

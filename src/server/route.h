@@ -1,11 +1,11 @@
 #pragma once
 
-#include <limits>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "base/json.h"
+#include "request/fields.h"
 #include "server/http.h"
 #include "server/telemetry.h"
 
@@ -13,16 +13,19 @@ namespace spikefit::server {
 
 inline constexpr std::string_view kApiPrefix = "/api/language-mode";
 
+// A query parameter.
 struct Parameter {
-  enum Type { integer, number, text };
-
   std::string_view name;
-  Type type;
+  FieldType type;
   std::string_view help;
   double minimum = 0;
-  double maximum = 9007199254740991;  // The largest whole number that every JSON reader holds exactly.
+  double maximum = kMaxExact;
   std::vector<std::string_view> choices;
   bool required = false;
+
+  Field field() const {
+    return {.name = name, .type = type, .help = help, .minimum = minimum, .maximum = maximum, .choices = choices};
+  }
 };
 
 // What a handler is given, all of it checked against its route.
@@ -41,16 +44,15 @@ struct Route {
   std::string_view name;
   std::string_view summary;
   std::vector<Parameter> parameters;
-  std::string_view takes;  // The schema of a JSON body, or kFile, which the handler reads itself.
+  Json (*takes)(Json& named) = nullptr;  // The wire::schema of a JSON body.
+  bool takes_file = false;               // The body is a file, which the handler reads itself.
   int status = 200;
-  std::string_view gives;       // The schema of a JSON answer.
-  std::string_view also_gives;  // The media type of any other answer.
-  bool may_wait = false;        // It can hold its thread for long, so only so many run at once.
-  bool is_open = false;         // It needs no token.
+  Json (*gives)(Json& named) = nullptr;  // The wire::schema of a JSON answer.
+  std::string_view also_gives;           // The media type of any other answer.
+  bool may_wait = false;                 // It can hold its thread for long, so only so many run at once.
+  bool is_open = false;                  // It needs no token.
   Reply (*handle)(const Arguments&);
 };
-
-inline constexpr std::string_view kFile = "file";
 
 std::span<const Route> routes();
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/answers.h"
 #include "api/api.h"
 #include "base/error.h"
 #include "base/spelling.h"
@@ -11,7 +12,8 @@
 namespace spikefit::server {
 namespace {
 
-using enum Parameter::Type;
+using enum FieldType;
+using wire::schema;
 using Given = const Arguments&;
 
 std::string under_api(std::string_view path) { return std::string(kApiPrefix) + std::string(path); }
@@ -48,7 +50,7 @@ Reply capacity(Given given) {
 
 Json start_job(Given given) { return api::start_job(given.body, given.call.is_wanted); }
 
-Reply cancel(Given given) { return json_reply(api::cancel_job(given.id, given.query.value("force", "") == "true")); }
+Reply cancel(Given given) { return json_reply(api::cancel_job(given.id, given.query.value("force", false))); }
 
 Reply train(Given given) {
   const Json job = api::wait_for_job(start_job(given)["job_id"], given.call.is_wanted);
@@ -73,7 +75,8 @@ Reply metrics(Given given) {
 Reply upload(Given given) {
   static const int64_t limit = api::config()["limits"]["upload_bytes"];
   if (std::cmp_greater(given.call.declared_bytes, limit)) {
-    fail_uncoded(ErrorKind::too_large, "The upload is over the limit of {} bytes.", with_commas(limit));
+    fail(ErrorKind::too_large, "upload_declared_too_large", "The upload is over the limit of {limit} bytes.",
+         with_commas(limit));
   }
   const api::Upload file{given.query["name"], optional<std::string>(given, "encoding"),
                          optional<std::string>(given, "text_field"), optional<std::string>(given, "delimiter")};
@@ -116,33 +119,35 @@ std::vector<Route> table() {
      .parameters = {{"gpu_free_mb", number, "With gpu_total_mb: plan for an imagined card with this much free"},
                     {"gpu_total_mb", number, "The imagined card's whole memory"},
                     {"ranks", integer, "Report for one of this many processes", 1, 65536}},
-     .takes = "Request", .gives = "Capacity", .handle = capacity},
+     .takes = schema<Request>, .gives = schema<Capacity>, .handle = capacity},
     {.method = "POST", .path = under_api("/train/start"), .name = "start",
-     .summary = "Check a request, and start its job", .takes = "Request", .status = 202, .gives = "Job",
+     .summary = "Check a request, and start its job", .takes = schema<Request>, .status = 202, .gives = schema<Job>,
      .may_wait = true, .handle = [](Given given) { return job_reply(start_job(given)); }},
     {.method = "POST", .path = under_api("/train"), .name = "train",
      .summary = "Check a request, and answer when its job has ended. The job outlives the connection.",
-     .takes = "Request", .gives = "Job", .may_wait = true, .handle = train},
+     .takes = schema<Request>, .gives = schema<Job>, .may_wait = true, .handle = train},
 
     {.method = "GET", .path = under_api("/jobs"), .name = "jobs", .summary = "List jobs, newest first",
-     .parameters = paging, .gives = "Jobs", .handle = [](Given given) { return json_reply(api::jobs(page(given))); }},
+     .parameters = paging, .gives = schema<api::JobList>,
+     .handle = [](Given given) { return json_reply(api::jobs(page(given))); }},
     {.method = "GET", .path = under_api("/jobs/{id}"), .name = "job", .summary = "Show a job",
-     .gives = "Job", .handle = by_id<api::job>},
+     .gives = schema<Job>, .handle = by_id<api::job>},
     {.method = "DELETE", .path = under_api("/jobs/{id}"), .name = "delete_job",
-     .summary = "Delete a job that has ended. Its model stays.", .gives = "Deleted", .handle = by_id<api::delete_job>},
+     .summary = "Delete a job that has ended. Its model stays.", .gives = schema<api::Deleted>,
+     .handle = by_id<api::delete_job>},
     {.method = "GET", .path = under_api("/jobs/{id}/metrics"), .name = "metrics",
      .summary = "Give a job's loss, learning rate, speed and firing rates by step",
      .parameters = {{"after_step", integer, "Give only later steps"},
                     {"max_points", integer, "Thin the steps to at most this many rows", 2, 10000},
-                    {.name = "format", .type = text, .help = "Overrides Accept", .choices = {"json", "csv"}}},
-     .gives = "Metrics", .also_gives = "text/csv", .handle = metrics},
+                    {.name = "format", .type = choice, .help = "Overrides Accept", .choices = {"json", "csv"}}},
+     .gives = schema<api::MetricTable>, .also_gives = "text/csv", .handle = metrics},
     {.method = "POST", .path = under_api("/jobs/{id}/cancel"), .name = "cancel",
      .summary = "Ask a job to save a checkpoint and end",
-     .parameters = {{.name = "force", .type = text, .help = "End it in mid-step, without a checkpoint",
-                     .choices = {"true", "false"}}},
-     .gives = "Job", .handle = cancel},
+     .parameters = {{"force", boolean, "End it in mid-step, without a checkpoint"}},
+     .gives = schema<Job>, .handle = cancel},
     {.method = "POST", .path = under_api("/jobs/{id}/resume"), .name = "resume",
-     .summary = "Check again, and go on from the last checkpoint", .status = 202, .gives = "Job", .may_wait = true,
+     .summary = "Check again, and go on from the last checkpoint", .status = 202, .gives = schema<Job>,
+     .may_wait = true,
      .handle = [](Given given) { return job_reply(api::resume_job(given.id, given.call.is_wanted)); }},
 
     {.method = "POST", .path = under_api("/datasets"), .name = "upload", .summary = "Upload a text to train on",
@@ -150,46 +155,50 @@ std::vector<Route> table() {
                     {"encoding", text, "The text's encoding, unless it is UTF-8 or has a BOM"},
                     {"text_field", text, "The field or column of each record that holds the text"},
                     {"delimiter", text, "What separates the columns of a CSV file"}},
-     .takes = kFile, .status = 201, .gives = "Dataset", .may_wait = true, .handle = upload},
+     .takes_file = true, .status = 201, .gives = schema<text::Dataset>, .may_wait = true, .handle = upload},
     {.method = "GET", .path = under_api("/datasets"), .name = "datasets", .summary = "List datasets, newest first",
-     .gives = "Datasets", .handle = plainly<api::datasets>},
+     .gives = schema<api::DatasetList>, .handle = plainly<api::datasets>},
     {.method = "GET", .path = under_api("/datasets/{id}"), .name = "dataset", .summary = "Show a dataset",
-     .gives = "Dataset", .handle = by_id<api::dataset>},
+     .gives = schema<text::Dataset>, .handle = by_id<api::dataset>},
     {.method = "DELETE", .path = under_api("/datasets/{id}"), .name = "delete_dataset",
-     .summary = "Delete a dataset that no job needs", .gives = "Deleted", .handle = by_id<api::delete_dataset>},
+     .summary = "Delete a dataset that no job needs", .gives = schema<api::Deleted>,
+     .handle = by_id<api::delete_dataset>},
 
     {.method = "GET", .path = under_api("/models"), .name = "models", .summary = "List models, newest first",
-     .parameters = paging, .gives = "Models",
+     .parameters = paging, .gives = schema<api::ModelList>,
      .handle = [](Given given) { return json_reply(api::models(page(given))); }},
     {.method = "GET", .path = under_api("/models/{id}"), .name = "model", .summary = "Show a model",
-     .gives = "Model", .handle = by_id<api::model>},
+     .gives = schema<jobs::ModelSummary>, .handle = by_id<api::model>},
     {.method = "DELETE", .path = under_api("/models/{id}"), .name = "delete_model",
-     .summary = "Delete a model that no job needs", .gives = "Deleted", .handle = by_id<api::delete_model>},
+     .summary = "Delete a model that no job needs", .gives = schema<api::Deleted>, .handle = by_id<api::delete_model>},
     {.method = "GET", .path = under_api("/models/{id}/download"), .name = "download",
      .summary = "Download a model's folder", .also_gives = "application/x-tar", .handle = download},
     {.method = "POST", .path = under_api("/models/{id}/generate"), .name = "generate",
      .summary = "Continue a prompt with a model, or with a job's last checkpoint",
-     .takes = "GenerateOptions", .gives = "Generation", .may_wait = true, .handle = generate},
+     .takes = wire::generate_options_schema, .gives = schema<api::GeneratedText>, .may_wait = true, .handle = generate},
 
     {.method = "GET", .path = under_api("/tokenizers"), .name = "tokenizers", .summary = "List tokenizers",
-     .gives = "Tokenizers", .handle = plainly<api::tokenizers>},
+     .gives = schema<api::TokenizerList>, .handle = plainly<api::tokenizers>},
     {.method = "POST", .path = under_api("/tokenizers"), .name = "fetch_tokenizer",
-     .summary = "Fetch a tokenizer from Hugging Face", .takes = "TokenizerName", .gives = "Tokenizer", .may_wait = true,
+     .summary = "Fetch a tokenizer from Hugging Face", .takes = wire::tokenizer_name_schema,
+     .gives = schema<text::TokenizerInfo>, .may_wait = true,
      .handle = [](Given given) { return json_reply(api::fetch_tokenizer(given.body)); }},
     {.method = "GET", .path = under_api("/devices"), .name = "devices",
      .summary = "Show the cards, their free memory and holders, and the one that a launch would use",
-     .gives = "Devices", .handle = plainly<api::devices>},
+     .gives = schema<Devices>, .handle = plainly<api::devices>},
     {.method = "GET", .path = under_api("/config"), .name = "config",
-     .summary = "Give the request's fields, defaults, limits and presets", .gives = "Config",
+     .summary = "Give the request's fields, defaults, limits and presets", .gives = schema<api::Config>,
      .handle = plainly<api::config>},
 
-    {.method = "GET", .path = "/healthz", .name = "health", .summary = "Say that the server is up", .gives = "Health",
+    {.method = "GET", .path = "/healthz", .name = "health", .summary = "Say that the server is up",
+     .gives = schema<wire::Entries<std::string>>,
      .is_open = true, .handle = [](Given) { return json_reply({{"status", "ok"}}); }},
     {.method = "GET", .path = "/metrics", .name = "prometheus", .summary = "Give the server's figures to Prometheus",
      .also_gives = "text/plain", .handle = [](Given given) {
        return Reply{.media_type = "text/plain; version=0.0.4; charset=utf-8", .body = given.telemetry.exposition()};
      }},
-    {.method = "GET", .path = "/openapi.json", .name = "openapi", .summary = "Give this document", .gives = "object",
+    {.method = "GET", .path = "/openapi.json", .name = "openapi", .summary = "Give this document",
+     .gives = schema<Json>,
      .handle = plainly<openapi>},
   };
 }

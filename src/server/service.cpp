@@ -2,14 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include <charconv>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "api/api.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "jobs/store/record.h"
+#include "request/values.h"
 #include "server/page.h"
 
 namespace spikefit::server {
@@ -66,46 +65,31 @@ Match match_route(const Call& call) {
   return match;
 }
 
-Json parameter_value(const Parameter& parameter, const std::string& text) {
-  const auto refuse = [&](const std::string& valid) {
-    const std::string name(parameter.name);
-    return InvalidRequest(name, fmt::format("{} must be {}, not {:.60}.", name, valid, dump_json(text)));
-  };
-  if (parameter.type == Parameter::text) {
-    if (parameter.choices.empty() || std::ranges::count(parameter.choices, text) > 0) return text;
-    throw refuse(fmt::format("one of {}", fmt::join(parameter.choices, ", ")));
+[[noreturn]] void refuse_parameter(const Route& route, const std::string& name) {
+  const std::string field = name.substr(0, 60);
+  if (route.parameters.empty()) {
+    fail_field(field, "unexpected_parameter", "Unknown query parameter {name:.60}; this route takes none.",
+               dump_json(name));
   }
-  const bool is_whole = parameter.type == Parameter::integer;
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_in_range = number >= parameter.minimum && number <= parameter.maximum;
-  if (error != std::errc() || end != text.data() + text.size() || !is_in_range ||
-      (is_whole && number != std::floor(number))) {
-    throw refuse(fmt::format("a {}number from {} to {}", is_whole ? "whole " : "", parameter.minimum,
-                             with_commas(static_cast<int64_t>(parameter.maximum))));
-  }
-  return is_whole ? Json(static_cast<int64_t>(number)) : Json(number);
-}
-
-Json read_query(const Route& route, const Call& call) {
   std::vector<std::string_view> known;
   known.reserve(route.parameters.size());
   for (const Parameter& parameter : route.parameters) known.push_back(parameter.name);
+  fail_field(field, "unknown_parameter", "Unknown query parameter {name:.60}; this route takes {known}.",
+             dump_json(name), fmt::to_string(fmt::join(known, ", ")));
+}
+
+Json read_query(const Route& route, const Call& call) {
   Json query = Json::object();
   for (const auto& [name, text] : call.query) {
     const auto parameter = std::ranges::find(route.parameters, name, &Parameter::name);
-    if (parameter == route.parameters.end()) {
-      throw InvalidRequest(name.substr(0, 60),
-                           fmt::format("Unknown query parameter {:.60}; this route takes {}.", dump_json(name),
-                                       known.empty() ? "none" : fmt::to_string(fmt::join(known, ", "))));
-    }
-    if (query.contains(name)) throw InvalidRequest(name, fmt::format("The query gives {} twice.", name));
-    query[name] = parameter_value(*parameter, text);
+    if (parameter == route.parameters.end()) refuse_parameter(route, name);
+    if (query.contains(name)) fail_field(name, "parameter_repeated", "The query gives {name} twice.", name);
+    query[name] = parse_value(parameter->field(), text);
   }
   for (const Parameter& parameter : route.parameters) {
     if (!parameter.required || query.contains(parameter.name)) continue;
-    throw InvalidRequest(std::string(parameter.name),
-                         fmt::format("The query parameter {} is missing. {}.", parameter.name, parameter.help));
+    fail_field(std::string(parameter.name), "parameter_missing", "The query parameter {name} is missing.",
+               parameter.name);
   }
   return query;
 }
@@ -113,7 +97,7 @@ Json read_query(const Route& route, const Call& call) {
 Json read_json_body(const Call& call) {
   const auto check_size = [](uint64_t bytes) {
     if (bytes > kMaxJsonBytes)
-      fail_uncoded(ErrorKind::too_large, "The body is over the limit of {} MiB.", kMaxJsonBytes >> 20);
+      fail(ErrorKind::too_large, "body_too_large", "The body is over the limit of {limit} MiB.", kMaxJsonBytes >> 20);
   };
   check_size(call.declared_bytes);
   std::string text;
@@ -154,20 +138,14 @@ int status_of(ErrorKind kind) {
 }
 
 Reply error_reply(const Call& call, const std::exception& error) {
-  if (const auto* http = dynamic_cast<const HttpError*>(&error)) {
-    Reply reply =
-        json_reply({{"detail", {{"message", error.what()}, {"kind", http->status == 404 ? "not_found" : "http"}}}});
-    reply.status = http->status;
-    reply.headers = http->headers;
-    return reply;
-  }
   const std::string languages = call.header("accept-language");
   const bool in_japanese = preference(languages, "ja") > preference(languages, "en");
   Json body = api::error_json(error, in_japanese ? api::Language::japanese : api::Language::english);
-  const ErrorKind kind = jobs::failure_of(error).kind;
-  if (kind == ErrorKind::invalid_request) body["detail"].emplace("fields", Json::object());
+  const auto* http = dynamic_cast<const HttpError*>(&error);
+  if (http != nullptr && http->status != 404) body["detail"]["kind"] = "http";
   Reply reply = json_reply(body);
-  reply.status = status_of(kind);
+  reply.status = http != nullptr ? http->status : status_of(jobs::failure_of(error).kind);
+  if (http != nullptr) reply.headers = http->headers;
   return reply;
 }
 
@@ -217,7 +195,7 @@ Reply Service::dispatch(const Call& call, std::string& label) {
   if (route == nullptr) throw HttpError(404, "There is no such route. /openapi.json lists them.");
 
   const Json query = read_query(*route, call);
-  const Json body = route->takes.empty() || route->takes == kFile ? Json() : read_json_body(call);
+  const Json body = route->takes == nullptr ? Json() : read_json_body(call);
   const Running running(running_[route - routes().data()]);
   if (route->may_wait && running.place() > kMaxWaiting) {
     throw HttpError(429, fmt::format("{} calls to this route are open already.", kMaxWaiting), {{"Retry-After", "5"}});

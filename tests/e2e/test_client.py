@@ -2,10 +2,10 @@
 
 import os
 import pickle
+import runpy
 import subprocess
 import sys
 import tarfile
-import typing
 
 import numpy
 import pytest
@@ -28,12 +28,10 @@ def test_the_example_starts_its_own_server_and_stops_it(spikefit):
     wait_for(lambda: not spikefit.pids())
 
 
-def test_the_types_have_the_servers_keys(server):
-    schemas = server.get("/openapi.json").json["components"]["schemas"]
-    shapes = {name: shape for name, shape in vars(sdk.shapes).items() if typing.is_typeddict(shape)}
-    assert len(shapes) > 10
-    for name, shape in shapes.items():
-        assert list(shape.__annotations__) == list(schemas[name]["properties"]), name
+def test_the_generated_types_are_current(server):
+    sources = runpy.run_path(str(ROOT / "scripts" / "generate_types.py"))["sources"]
+    for path, text in sources(server.get("/openapi.json").json).items():
+        assert path.read_text() == text, "run scripts/generate_types.py"
 
 
 def test_a_refusal_carries_the_report_and_the_untouched_request(client):
@@ -50,11 +48,14 @@ def test_each_failure_has_its_type(spikefit, client):
     with pytest.raises(sdk.InvalidRequest) as invalid:
         client.capacity({"n_heads": numpy.int64(3)})
     assert "3 does not divide" in invalid.value.fields["n_heads"]
+    assert (invalid.value.code, invalid.value.arguments) == ("heads_do_not_divide", {"n_heads": "3", "d_model": "128"})
+    assert invalid.value.field_messages["n_heads"]["code"] == "heads_do_not_divide"
     with pytest.raises(sdk.NotFound):
         client.job("../config")
     with pytest.raises(sdk.JobFailed) as failed:
         client.train(TINY | {"device": "cuda"})
     assert failed.value.job["error"]["kind"] == "cuda_unavailable"
+    assert failed.value.code == failed.value.job["error"]["code"]
 
     guarded = spikefit.serve(SPIKEFIT_TOKEN="s3cret")
     with pytest.raises(sdk.AccessDenied):

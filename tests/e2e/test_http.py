@@ -131,6 +131,11 @@ def test_bad_fields_are_named(server):
     assert answer.status == 422
     assert answer.detail["fields"].keys() == {"n_heads", "seq_len", "batch_size", "d_modle"}
     assert "d_model" in answer.detail["fields"]["d_modle"]
+    said = answer.detail["field_messages"]
+    assert {name: each["message"] for name, each in said.items()} == answer.detail["fields"]
+    assert (answer.detail["code"], answer.detail["arguments"]) == ("several_fields", said)
+    assert (said["seq_len"]["code"], said["seq_len"]["arguments"]["value"]) == ("invalid_value", "64.5")
+    assert said["seq_len"]["arguments"]["valid"]["arguments"] == {"minimum": "2", "maximum": "32,768"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "jobs/home.h"
+#include "jobs/store/job_json.h"
 #include "jobs/store/store.h"
 #include "request/request.h"
 #include "train/checkpoints.h"
@@ -43,23 +44,21 @@ fs::path model_folder(const std::string& model_id) { return models_folder() / mo
 
 void register_model(Database& store, const Record& record, const ModelFolder& model) {
   const ModelConfig& config = model.config();
-  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
   const std::string model_id = model_id_of(record.job.job_id);
-  const Json summary = {
-      {"model_id", model_id},
-      {"job_id", record.job.job_id},
-      {"name", or_null(config.request.name)},
-      {"request", spikefit::to_json(config.request)},
-      {"parameters", footprint(model.spec(Purpose::generation, Device::cpu, 2, 1)).parameters},
-      {"vocab_size", config.vocab_size},
-      {"steps", config.step},
-      {"train_loss", or_null(config.train_loss)},
-      {"validation_loss", or_null(config.validation_loss)},
-      {"base_model_id", or_null(config.parent_model)},
-      {"bytes", tree_bytes(model.path())},
-      {"created_at", iso_time(now())},
-  };
-  store.run("INSERT OR IGNORE INTO models (model_id, summary) VALUES (?, ?)", {model_id, dump_json(summary)});
+  const ModelSummary summary{.model_id = model_id,
+                             .job_id = record.job.job_id,
+                             .name = config.request.name,
+                             .request = config.request,
+                             .parameters = footprint(model.spec(Purpose::generation, Device::cpu, 2, 1)).parameters,
+                             .vocab_size = config.vocab_size,
+                             .steps = config.step,
+                             .train_loss = config.train_loss,
+                             .validation_loss = config.validation_loss,
+                             .base_model_id = config.parent_model,
+                             .bytes = tree_bytes(model.path()),
+                             .created_at = now()};
+  store.run("INSERT OR IGNORE INTO models (model_id, summary) VALUES (?, ?)",
+            {model_id, dump_json(wire::write(summary))});
 }
 
 Json find_model(Database& store, const std::string& model_id) {

@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { language, t } from "../i18n/index.ts";
 import { recall, remember } from "../shell/storage.ts";
-import type { Report } from "./types.ts";
+import type { Capacity, Detail, Message } from "./types.ts";
 
 /** "gone": the last request got no answer. "locked": it was refused for want of the right token. */
 export const connection = signal<"up" | "gone" | "locked">("up");
@@ -15,22 +15,21 @@ export function setToken(value: string): void {
   connection.value = "up";
 }
 
-interface Detail {
-  message: string;
-  fields?: Record<string, string>;
-  capacity?: Report;
-}
-
-export class ApiError extends Error {
+/** A failure of a call. It is also a Message, so translate() takes it. */
+export class ApiError extends Error implements Message {
   /** 0 where no answer came. */
   readonly status: number;
-  readonly fields: Record<string, string>;
-  readonly capacity?: Report;
+  readonly code: string;
+  readonly arguments: Message["arguments"];
+  readonly fields: Record<string, Message>;
+  readonly capacity?: Capacity;
 
-  constructor(status: number, detail: Detail) {
+  constructor(status: number, detail: Partial<Detail>) {
     super(detail.message);
     this.status = status;
-    this.fields = detail.fields ?? {};
+    this.code = detail.code ?? "other";
+    this.arguments = detail.arguments ?? {};
+    this.fields = detail.field_messages ?? {};
     this.capacity = detail.capacity;
   }
 

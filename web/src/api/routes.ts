@@ -1,5 +1,19 @@
 import { address, call, download, type Query, upload } from "./client.ts";
-import type { Config, Dataset, Generation, Job, Metrics, Model, Report, Request, Tokenizer } from "./types.ts";
+import type {
+  Capacity,
+  Config,
+  Dataset,
+  Datasets,
+  Generation,
+  Job,
+  Jobs,
+  Metrics,
+  Model,
+  Models,
+  Tokenizer,
+  Tokenizers,
+} from "./types.ts";
+import type { Values } from "./values.ts";
 
 /** About one point for each pixel of a wide chart, however long the run. */
 const CHART_POINTS = 1500;
@@ -8,11 +22,11 @@ export const LAUNCH_PATH = "/train/start";
 
 export const api = {
   config: (signal: AbortSignal) => call<Config>("GET", "/config", { signal }),
-  capacity: (body: Request, query: Query, signal: AbortSignal) =>
-    call<Report>("POST", "/training-capacity", { body, query, signal }),
-  launch: (body: Request) => call<Job>("POST", LAUNCH_PATH, { body }),
+  capacity: (body: Values, query: Query, signal: AbortSignal) =>
+    call<Capacity>("POST", "/training-capacity", { body, query, signal }),
+  launch: (body: Values) => call<Job>("POST", LAUNCH_PATH, { body }),
 
-  jobs: (query: Query, signal: AbortSignal) => call<{ jobs: Job[]; total: number }>("GET", "/jobs", { query, signal }),
+  jobs: (query: Query, signal: AbortSignal) => call<Jobs>("GET", "/jobs", { query, signal }),
   job: (id: string, signal: AbortSignal) => call<Job>("GET", `/jobs/${encodeURIComponent(id)}`, { signal }),
   cancelJob: (id: string) => call<Job>("POST", `/jobs/${id}/cancel`),
   resumeJob: (id: string) => call<Job>("POST", `/jobs/${id}/resume`),
@@ -21,19 +35,18 @@ export const api = {
     call<Metrics>("GET", `/jobs/${id}/metrics`, { query: { max_points: CHART_POINTS }, signal }),
   saveMetrics: (id: string) => download(`/jobs/${id}/metrics`, { format: "csv" }, `${id}.csv`),
 
-  datasets: (signal: AbortSignal) => call<{ datasets: Dataset[] }>("GET", "/datasets", { signal }),
+  datasets: (signal: AbortSignal) => call<Datasets>("GET", "/datasets", { signal }),
   addDataset: (file: File, reading: Query, signal: AbortSignal, onProgress: (share: number) => void) =>
     upload<Dataset>(address("/datasets", { name: file.name, ...reading }), file, signal, onProgress),
   deleteDataset: (id: string) => call("DELETE", `/datasets/${id}`),
 
-  tokenizers: (signal: AbortSignal) => call<{ tokenizers: Tokenizer[] }>("GET", "/tokenizers", { signal }),
+  tokenizers: (signal: AbortSignal) => call<Tokenizers>("GET", "/tokenizers", { signal }),
   fetchTokenizer: (name: string) => call<Tokenizer>("POST", "/tokenizers", { body: { name } }),
 
-  models: (query: Query, signal: AbortSignal) =>
-    call<{ models: Model[]; total: number }>("GET", "/models", { query, signal }),
+  models: (query: Query, signal: AbortSignal) => call<Models>("GET", "/models", { query, signal }),
   model: (id: string, signal: AbortSignal) => call<Model>("GET", `/models/${id}`, { signal }),
   deleteModel: (id: string) => call("DELETE", `/models/${id}`),
   saveModel: (id: string) => download(`/models/${id}/download`, {}, `${id}.tar`),
-  generate: (id: string, options: Request, signal: AbortSignal) =>
+  generate: (id: string, options: Values, signal: AbortSignal) =>
     call<Generation>("POST", `/models/${id}/generate`, { body: { ...options, raster: true }, signal }),
 };

@@ -1,62 +1,176 @@
-// The parts of the server's answers that the page reads. docs/http.md describes them all.
+// scripts/generate_types.py writes this file from /openapi.json. Do not edit it.
 
-export type Value = string | number;
-export type Request = Record<string, Value | null>;
-
-export interface Field {
-  name: string;
-  flag: string;
-  type: "integer" | "number" | "choice" | "text";
-  help: string;
-  default: Value | null;
-  default_rule: string | null;
-  choices: string[] | null;
-  primary: boolean;
-  inherited: boolean;
-}
-
-export interface Config {
-  version: string;
-  default_device: string;
-  gpu_found: boolean;
-  fields: Field[];
-  presets: Record<string, Request>;
-  generation: Request;
-  limits: { upload_bytes: number; page_size: number };
-}
-
-export interface Remedy {
-  field: string;
-  value: number;
-  required_mb: number;
-}
-
-export interface Report {
+/** Whether a request fits, in MiB. `fits` is null when the report is unchecked, which allows a launch. */
+export type Capacity = {
   checked: boolean;
   fits: boolean | null;
   reason: string | null;
-  device: string;
+  reason_message: Message | null;
+  device: Device;
   gpu_index: number | null;
   gpu_name: string | null;
+  gpu_uuid: string | null;
   available_mb: number | null;
   total_mb: number | null;
   required_mb: number | null;
   planned_mb: number | null;
   reserve_mb: number | null;
+  optimizer_mb: number | null;
+  activation_mb: number | null;
   parameters: number | null;
   vocab_size: number | null;
-  breakdown: { name: string; mb: number }[];
-  remedies: Remedy[];
-  processes: { pid: number; name: string | null; used_mb: number | null }[];
-}
+  effective_seq_len: number;
+  breakdown: Array<Part>;
+  remedies: Array<Remedy>;
+  processes: Array<Process>;
+  hypothetical: boolean;
+  ranks: number;
+  disk_mb: number | null;
+};
 
-export type JobState = "starting" | "running" | "completed" | "failed" | "cancelled" | "interrupted";
+/** A GPU. `selected` marks the one that a launch would use. */
+export type Card = {
+  gpu_index: number | null;
+  gpu_name: string | null;
+  gpu_uuid: string;
+  available_mb: number | null;
+  total_mb: number | null;
+  reason: string | null;
+  reason_message: Message | null;
+  processes: Array<Process>;
+  selected: boolean;
+};
 
-export interface Job {
+/** The request's fields, defaults and presets, and the server's limits. */
+export type Config = {
+  version: string;
+  default_device: Device;
+  gpu_found: boolean;
+  defaults: Request;
+  presets: { [key: string]: Request };
+  fields: Array<Field>;
+  generation: GenerateOptions;
+  limits: Limits;
+};
+
+/** A stored text. */
+export type Dataset = {
+  dataset_id: string;
+  name: string;
+  bytes: number;
+  documents: number;
+  preview: string;
+  created_at: string;
+};
+
+/** The datasets, newest first. */
+export type Datasets = {
+  datasets: Array<Dataset>;
+};
+
+/** The id of what was deleted. */
+export type Deleted = {
+  deleted: string;
+};
+
+/** `code` names the sentence in `message`, and `arguments` has the values in it. */
+export type Detail = {
+  message: string;
+  kind: string;
+  code: string;
+  arguments: { [key: string]: string | Message };
+  fields?: { [key: string]: string };
+  field_messages?: { [key: string]: Message };
+  capacity?: Capacity;
+  request?: Request;
+};
+
+export type Device = "cuda" | "cpu";
+
+/** The host and its cards. `reason` says why no card is selected. */
+export type Devices = {
+  default_device: Device;
+  gpu_found: boolean;
+  reason: string | null;
+  reason_message: Message | null;
+  host: Host;
+  devices: Array<Card>;
+};
+
+/** The body of every failure. */
+export type Error = {
+  detail: Detail;
+};
+
+export type ErrorKind = "invalid_request" | "does_not_fit" | "not_found" | "conflict" | "too_large" | "out_of_memory" | "cuda_unavailable" | "diverged" | "disk_full" | "damaged" | "unavailable" | "io" | "killed" | "internal";
+
+/** Why a job failed. */
+export type Failure = {
+  kind: ErrorKind;
+  message: string;
+  code: string;
+  arguments: { [key: string]: string | Message };
+};
+
+/** One field of the request, with all that a form needs to show it. */
+export type Field = {
+  name: string;
+  flag: string;
+  type: FieldType;
+  help: string;
+  valid: string;
+  default: number | string | null;
+  default_rule: string | null;
+  default_rule_message: Message | null;
+  minimum: number | null;
+  maximum: number | null;
+  above_minimum: boolean;
+  choices: Array<string> | null;
+  pattern: string | null;
+  nullable: boolean;
+  primary: boolean;
+  inherited: boolean;
+  size: boolean;
+};
+
+export type FieldType = "integer" | "number" | "choice" | "text" | "boolean";
+
+/** How to continue a prompt. */
+export type GenerateOptions = {
+  prompt?: string;
+  max_tokens?: number;
+  temperature?: number;
+  top_k?: number;
+  top_p?: number;
+  seed?: number | null;
+  device?: "cuda" | "cpu";
+  raster?: boolean;
+};
+
+/** `text` is what follows the prompt. */
+export type Generation = {
+  model_id: string | null;
+  prompt: string;
+  text: string;
+  tokens: number;
+  tokens_per_second: number | null;
+  seed: number;
+  raster: Raster | null;
+};
+
+/** The host's memory, and the threads that a job would use. */
+export type Host = {
+  available_mb: number | null;
+  total_mb: number | null;
+  threads: number;
+};
+
+/** A training run, as the store last saw it. */
+export type Job = {
   job_id: string;
   state: JobState;
   request: Request;
-  capacity: Report;
+  capacity: Capacity;
   step: number;
   steps: number | null;
   train_loss: number | null;
@@ -64,42 +178,72 @@ export interface Job {
   tokens_per_second: number | null;
   peak_memory_mb: number | null;
   model_id: string | null;
-  error: { kind: string; message: string } | null;
+  error: Failure | null;
   phase: string | null;
   seconds_left: number | null;
   checkpoint_step: number | null;
   unknown_token_share: number | null;
   cancel_requested: boolean;
-  resumable: boolean;
+  out: string | null;
   host: string;
+  worker_pid: number | null;
   created_at: string;
-}
+  ended_at: string | null;
+  resumable: boolean;
+  best_model_id: string | null;
+  best_validation_loss: number | null;
+  best_step: number | null;
+  damaged: boolean;
+  text_summary: string | null;
+};
 
-export interface MetricsRow {
+export type JobState = "starting" | "running" | "completed" | "failed" | "cancelled" | "interrupted";
+
+/** A page of jobs, newest first. */
+export type Jobs = {
+  jobs: Array<Job>;
+  total: number;
+  limit: number;
+  offset: number;
+};
+
+/** The most that one call may ask for. */
+export type Limits = {
+  upload_bytes: number;
+  max_tokens: number;
+  prompt_bytes: number;
+  page_size: number;
+};
+
+/** A sentence in English, with the code that names it and the values that it mentions. */
+export type Message = {
+  message: string;
+  code: string;
+  arguments: { [key: string]: string | Message };
+};
+
+/** One step of a job, or the mean of several. */
+export type Metric = {
   step: number;
   train_loss: number | null;
   validation_loss: number | null;
   learning_rate: number | null;
   gradient_norm: number | null;
   tokens_per_second: number | null;
-  firing_rates: Record<string, number> | null;
-}
+  firing_rates: { [key: string]: number } | null;
+};
 
-export interface Metrics {
-  layers: string[];
+/** A job's figures by step. `more` says to ask again after the last row. */
+export type Metrics = {
+  job_id: string;
+  layers: Array<string>;
   steps_per_row: number;
-  metrics: MetricsRow[];
-}
+  more: boolean;
+  metrics: Array<Metric>;
+};
 
-export interface Dataset {
-  dataset_id: string;
-  name: string;
-  bytes: number;
-  documents: number | null;
-  preview: string;
-}
-
-export interface Model {
+/** A trained model. */
+export type Model = {
   model_id: string;
   job_id: string | null;
   name: string | null;
@@ -107,37 +251,103 @@ export interface Model {
   parameters: number;
   vocab_size: number;
   steps: number;
+  train_loss: number | null;
   validation_loss: number | null;
   base_model_id: string | null;
   bytes: number;
   created_at: string;
-}
+};
 
-export interface RasterLayer {
+/** A page of models, newest first. */
+export type Models = {
+  models: Array<Model>;
+  total: number;
+  limit: number;
+  offset: number;
+};
+
+/** One use of the planned memory. */
+export type Part = {
+  name: string;
+  mb: number;
+};
+
+/** A process that holds memory on the card. */
+export type Process = {
+  pid: number;
+  name: string | null;
+  used_mb: number | null;
+};
+
+/** The spikes behind the first 256 new tokens. */
+export type Raster = {
+  time_steps: number;
+  tokens: Array<string>;
+  layers: Array<RasterLayer>;
+};
+
+/** `spikes` has 16 hexadecimal digits for each token and time step; bit c is channel c. */
+export type RasterLayer = {
   name: string;
   channels: number;
   shown: number;
   firing_rate: number;
   spikes: string;
-}
+};
 
-export interface Raster {
-  time_steps: number;
-  tokens: string[];
-  layers: RasterLayer[];
-}
+/** The largest value of `field` that would fit if it alone changed. */
+export type Remedy = {
+  field: string;
+  value: number;
+  required_mb: number;
+};
 
-export interface Generation {
-  prompt: string;
-  text: string;
-  tokens: number;
-  tokens_per_second: number;
-  seed: number;
-  raster: Raster | null;
-}
+/** What to train. Every field has a default. */
+export type Request = {
+  architecture?: "dense_chronospike" | "sparse_event_memory";
+  d_model?: number;
+  n_heads?: number;
+  num_blocks?: number;
+  time_steps?: number;
+  batch_size?: number;
+  seq_len?: number;
+  tokenizer?: string;
+  neuron_type?: "LIF" | "EvoLIF" | "Izhikevich";
+  learning_rate?: number;
+  steps?: number | null;
+  epochs?: number | null;
+  device?: "cuda" | "cpu";
+  precision?: "mixed" | "fp32";
+  micro_batch_size?: number;
+  connectivity?: number;
+  dataset?: string | null;
+  validation_fraction?: number;
+  validation_dataset?: string | null;
+  eval_every?: number | null;
+  eval_tokens?: number;
+  name?: string | null;
+  base_model_id?: string | null;
+  seed?: number;
+  weight_decay?: number;
+  warmup_steps?: number | null;
+  grad_clip?: number;
+  checkpoint_every?: number | null;
+};
 
-export interface Tokenizer {
+/** `available` is false for a well-known tokenizer that is not fetched yet. */
+export type Tokenizer = {
   name: string;
   vocab_size: number;
+  source: string;
   available: boolean;
-}
+};
+
+/** The tokenizer to fetch. */
+export type TokenizerName = {
+  name: string;
+};
+
+/** The tokenizers. */
+export type Tokenizers = {
+  tokenizers: Array<Tokenizer>;
+};

@@ -1,11 +1,11 @@
-import type { Report } from "../api/types.ts";
+import type { Capacity } from "../api/types.ts";
 import { mib, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { MemoryBar, MemoryLegend } from "./MemoryBar.tsx";
 import { Amounts, deviceName, Remedies, type RemedyProps, Verdict } from "./parts.tsx";
 
-function Holders({ report }: { report: Report }) {
+function Holders({ report }: { report: Capacity }) {
   const holders = report.processes.map(({ name, pid, used_mb }) => `${name ?? "PID"} ${pid} (${mib(used_mb)})`);
   return holders.length > 0 ? <p class="help">{t().holders(holders.join(", "))}</p> : null;
 }

@@ -1,4 +1,4 @@
-import type { Report } from "../api/types.ts";
+import type { Capacity } from "../api/types.ts";
 import { amount, mib } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 
@@ -9,7 +9,7 @@ interface Part {
 }
 
 /** The plan's parts, then what the policy adds to them. */
-function partsOf({ breakdown, required_mb, planned_mb }: Report): Part[] {
+function partsOf({ breakdown, required_mb, planned_mb }: Capacity): Part[] {
   const parts = breakdown.map(({ name, mb }) => ({
     name: t().memoryParts[name] ?? name,
     mb,
@@ -20,7 +20,7 @@ function partsOf({ breakdown, required_mb, planned_mb }: Report): Part[] {
 }
 
 /** The parts of the required memory side by side, against a line at the free memory. */
-export function MemoryBar({ report }: { report: Report }) {
+export function MemoryBar({ report }: { report: Capacity }) {
   const parts = partsOf(report);
   const needed = parts.reduce((sum, part) => sum + part.mb, 0);
   const free = report.available_mb;
@@ -43,7 +43,7 @@ export function MemoryBar({ report }: { report: Report }) {
   );
 }
 
-export function MemoryLegend({ report }: { report: Report }) {
+export function MemoryLegend({ report }: { report: Capacity }) {
   return (
     <dl class="legend">
       {partsOf(report).map(({ name, mb, color }) => (

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Query } from "../api/client.ts";
-import type { Request } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { t } from "../i18n/index.ts";
 import { Control, numberOrText, TextControl } from "../ui/Control.tsx";
 import { MemoryBar } from "./MemoryBar.tsx";
@@ -19,7 +19,7 @@ const CARDS: Record<string, number> = {
 };
 
 interface Props extends Pick<RemedyProps, "onRemedy"> {
-  request: Request;
+  request: Values;
 }
 
 function Plan({ request, card, onRemedy }: Props & { card: Query }) {

@@ -1,23 +1,24 @@
-import type { Remedy, Report } from "../api/types.ts";
+import type { Capacity, Remedy } from "../api/types.ts";
 import { mib, whole } from "../i18n/format.ts";
 import { t, translate } from "../i18n/index.ts";
 import { Icon, type IconName } from "../ui/Icon.tsx";
 import { Figure } from "../ui/states.tsx";
-import type { Capacity } from "./useCapacity.ts";
+import type { CapacityState } from "./useCapacity.ts";
 
-export function deviceName({ device, gpu_name, gpu_index }: Report): string {
+export function deviceName({ device, gpu_name, gpu_index }: Capacity): string {
   if (gpu_name) return gpu_index === null ? gpu_name : `${gpu_name} · GPU ${gpu_index}`;
   return device.toUpperCase();
 }
 
-function verdictOf({ report, error }: Capacity): [tone: string, icon: IconName, title: string, detail: string] {
+function verdictOf({ report, error }: CapacityState): [tone: string, icon: IconName, title: string, detail: string] {
   if (error?.status === 422) {
     const marked = Object.keys(error.fields).join(", ");
-    return ["bad", "exclamation", t().invalid, marked ? t().mend(marked) : translate(error.message)];
+    return ["bad", "exclamation", t().invalid, marked ? t().mend(marked) : translate(error)];
   }
-  if (error) return ["warn", "question", t().couldNotCheck, translate(error.message)];
+  if (error) return ["warn", "question", t().couldNotCheck, translate(error)];
   if (!report) return ["idle", "chip", t().checking, ""];
-  if (!report.checked) return ["warn", "question", t().unchecked, translate(report.reason ?? "")];
+  if (!report.checked)
+    return ["warn", "question", t().unchecked, translate(report.reason_message ?? report.reason ?? "")];
   const margin = mib(Math.abs((report.available_mb ?? 0) - (report.required_mb ?? 0)));
   return report.fits
     ? ["good", "check", t().fits, t().toSpare(margin)]
@@ -25,7 +26,7 @@ function verdictOf({ report, error }: Capacity): [tone: string, icon: IconName, 
 }
 
 // The figures move with each refresh, so a screen reader is told only of a change of verdict.
-export function Verdict({ capacity }: { capacity: Capacity }) {
+export function Verdict({ capacity }: { capacity: CapacityState }) {
   const [tone, icon, title, detail] = verdictOf(capacity);
   return (
     <div class={`verdict ${tone}`}>
@@ -38,7 +39,7 @@ export function Verdict({ capacity }: { capacity: Capacity }) {
   );
 }
 
-export function Amounts({ report }: { report: Report }) {
+export function Amounts({ report }: { report: Capacity }) {
   return (
     <dl class="amounts">
       {report.checked ? (
@@ -54,7 +55,7 @@ export function Amounts({ report }: { report: Report }) {
 }
 
 export interface RemedyProps {
-  capacity: Capacity;
+  capacity: CapacityState;
   onRemedy(remedy: Remedy): void;
 }
 

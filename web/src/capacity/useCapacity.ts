@@ -2,7 +2,8 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ApiError, type Query } from "../api/client.ts";
 import { repeat } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
-import type { Report, Request } from "../api/types.ts";
+import type { Capacity } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 
 /** The policy's pause between the last change and the query. */
 const SETTLE_MS = 300;
@@ -12,20 +13,20 @@ const REFRESH_MS = 5000;
 interface Answer {
   /** What was asked. */
   key?: string;
-  report?: Report;
+  report?: Capacity;
   error?: ApiError;
 }
 
-export interface Capacity extends Answer {
+export interface CapacityState extends Answer {
   /** The answer is for earlier values, and a new one is on its way. */
   isStale: boolean;
   refresh(): void;
   /** Shows the report that a launch of these same values was refused with. */
-  adopt(report: Report): void;
+  adopt(report: Capacity): void;
 }
 
 /** Keeps the capacity report of a request up to date. An answer to anything but the latest question is dropped. */
-export function useCapacity(request: Request, card: Query = {}): Capacity {
+export function useCapacity(request: Values, card: Query = {}): CapacityState {
   const key = JSON.stringify([request, card]);
   const [answer, setAnswer] = useState<Answer>({});
   const asking = useRef<{ key: string; restart(delay: number): void; stop(): void } | undefined>(undefined);

@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
 import { address, token } from "../api/client.ts";
 import { LAUNCH_PATH } from "../api/routes.ts";
-import type { Config, Request } from "../api/types.ts";
+import type { Config } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { t } from "../i18n/index.ts";
 import { Button, CopyButton } from "../ui/Button.tsx";
 import { Dialog } from "../ui/Dialog.tsx";
@@ -11,7 +12,7 @@ import { cliCommand, curlCommand, pythonCommand } from "./commands.ts";
 
 const KINDS = ["CLI", "curl", "Python"] as const;
 
-export function CommandButton({ config, request }: { config: Config; request: Request }) {
+export function CommandButton({ config, request }: { config: Config; request: Values }) {
   const [isOpen, setOpen] = useState(false);
   const [kind, setKind] = useState<(typeof KINDS)[number]>("CLI");
   const command = {

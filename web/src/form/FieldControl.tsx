@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import type { Config, Field } from "../api/types.ts";
+import type { Config, Field, Message } from "../api/types.ts";
 import { t, translate } from "../i18n/index.ts";
 import { Control } from "../ui/Control.tsx";
 import { setField, shownText } from "./draft.ts";
@@ -8,7 +8,7 @@ export interface FieldProps {
   config: Config;
   field: Field;
   /** The server's sentence, where it refuses the value. */
-  fault?: string;
+  fault?: Message;
 }
 
 interface Extras {
@@ -23,7 +23,7 @@ export function FieldControl({ config, field, fault, list, help, children }: Fie
   const { name, type } = field;
   const value = shownText(config, field);
   const [label = name, ownHelp = field.help] = t().fields[name] ?? [];
-  const rule = type !== "choice" && field.default_rule;
+  const rule = type !== "choice" && field.default_rule_message;
   return (
     <Control
       label={label}

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
-import type { Config } from "../api/types.ts";
+import type { Config, Message } from "../api/types.ts";
 import { bytes, percent, whole } from "../i18n/format.ts";
 import { t, translate } from "../i18n/index.ts";
 import { Button } from "../ui/Button.tsx";
@@ -91,7 +91,7 @@ function Uploader({ config }: { config: Config }) {
   );
 }
 
-export function TextCard({ config, fault }: { config: Config; fault?: string }) {
+export function TextCard({ config, fault }: { config: Config; fault?: Message }) {
   const id = draft.value.dataset ?? "";
   // An upload that has just ended is not in the last list, so the list is asked for again with each new id.
   const list = useResource(

@@ -23,7 +23,7 @@ export function TokenizerControl({ config, field, fault, onFetched }: FieldProps
   return (
     <FieldControl
       {...{ config, field }}
-      fault={fetching.error?.message ?? fault}
+      fault={fetching.error ?? fault}
       help={chosen && t().vocabulary(whole(chosen.vocab_size), chosen.available)}
       list="tokenizers"
     >

@@ -2,9 +2,10 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ApiError } from "../api/client.ts";
 import { useAction } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
-import type { Config, Field, Remedy, Request } from "../api/types.ts";
+import type { Config, Field, Remedy } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { CapacityPanel } from "../capacity/CapacityPanel.tsx";
-import { type Capacity, useCapacity } from "../capacity/useCapacity.ts";
+import { type CapacityState, useCapacity } from "../capacity/useCapacity.ts";
 import { WhatIf } from "../capacity/WhatIf.tsx";
 import { mib } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
@@ -20,7 +21,7 @@ import { TextCard } from "./TextCard.tsx";
 import { TokenizerControl } from "./TokenizerControl.tsx";
 import { isUploading } from "./upload.ts";
 
-function Presets({ config, request }: { config: Config; request: Request }) {
+function Presets({ config, request }: { config: Config; request: Values }) {
   const names = Object.keys(config.presets);
   const fieldsOf = (name: string) => config.presets[name] ?? {};
   const isMatch = (name: string) =>
@@ -41,7 +42,7 @@ function Presets({ config, request }: { config: Config; request: Request }) {
 }
 
 /** Why the launch button is off. Only the real device has a say. */
-function obstacle({ report, error }: Capacity): string | undefined {
+function obstacle({ report, error }: CapacityState): string | undefined {
   if (report?.fits === false) return t().offOverflow(mib(report.required_mb), mib(report.available_mb));
   if (error?.status === 422) return t().offInvalid;
   return isUploading.value ? t().offUploading : undefined;

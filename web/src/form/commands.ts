@@ -1,4 +1,5 @@
-import type { Field, Request } from "../api/types.ts";
+import type { Field } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 
 /** Spells out control characters, which a terminal would act on when they are pasted. */
 function escapeControls(text: string): string {
@@ -18,7 +19,7 @@ function literal(value: unknown): string {
 
 const continued = (lines: string[]) => lines.join(" \\\n  ");
 
-export function cliCommand(fields: Field[], request: Request): string {
+export function cliCommand(fields: Field[], request: Values): string {
   const flags = fields
     .filter(({ name }) => name in request)
     .map(({ name, flag }) => {
@@ -29,7 +30,7 @@ export function cliCommand(fields: Field[], request: Request): string {
 }
 
 /** The token itself stays out of the clipboard: the command reads it from the environment. */
-export function curlCommand(url: string, needsToken: boolean, request: Request): string {
+export function curlCommand(url: string, needsToken: boolean, request: Values): string {
   return continued([
     `curl --globoff ${shellWord(url)}`,
     ...(needsToken ? ['-H "Authorization: Bearer $SPIKEFIT_TOKEN"'] : []),
@@ -38,7 +39,7 @@ export function curlCommand(url: string, needsToken: boolean, request: Request):
   ]);
 }
 
-export function pythonCommand(server: string, request: Request): string {
+export function pythonCommand(server: string, request: Values): string {
   return [
     "from spikefit import Client",
     "",

@@ -1,5 +1,6 @@
 import { signal } from "@preact/signals";
-import type { Config, Field, Request } from "../api/types.ts";
+import type { Config, Field } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { forgetLink, go } from "../shell/router.ts";
 import { recall, remember } from "../shell/storage.ts";
 import { numberOrText } from "../ui/Control.tsx";
@@ -25,7 +26,7 @@ export function setField(name: string, text: string): void {
   setDraft({ ...draft.value, [name]: text });
 }
 
-export function asDraft(request: Request): Draft {
+export function asDraft(request: Values): Draft {
   return Object.fromEntries(
     Object.entries(request).flatMap(([name, value]) => (value === null ? [] : [[name, String(value)]])),
   );
@@ -60,9 +61,9 @@ export function layout(config: Config): { primary: Field[]; more: Field[] } {
 }
 
 /** The form as a request: the fields on view, any other that is changed, and the device, whose default varies. */
-export function requestOf(config: Config): Request {
+export function requestOf(config: Config): Values {
   const { primary } = layout(config);
-  const request: Request = {};
+  const request: Values = {};
   for (const field of config.fields) {
     const text = shownText(config, field);
     if (!applies(field.name, draft.value.architecture)) continue;
@@ -72,7 +73,7 @@ export function requestOf(config: Config): Request {
   return request;
 }
 
-export function linkTo(request: Request): string {
+export function linkTo(request: Values): string {
   return new URL(`#/?${new URLSearchParams(asDraft(request))}`, location.href).href;
 }
 
@@ -84,13 +85,13 @@ export function openLink(config: Config, query: URLSearchParams): string[] {
 }
 
 /** Opens the form on a stored request. A slice of the whole batch is left blank, so that it follows batch_size. */
-export function editRequest(request: Request): void {
+export function editRequest(request: Values): void {
   const isWholeBatch = request.micro_batch_size === request.batch_size;
   setDraft(asDraft(isWholeBatch ? { ...request, micro_batch_size: null } : request));
   go("#/");
 }
 
 /** Opens the form to train a model further. */
-export function continueFrom(id: string, request: Request): void {
+export function continueFrom(id: string, request: Values): void {
   editRequest({ ...request, base_model_id: id });
 }

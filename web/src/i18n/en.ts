@@ -253,8 +253,8 @@ export const en = {
     `A row for each neuron, a mark for each spike. Tokens: ${tokens}. Time steps under each: ${timeSteps}.`,
   layerNote: (rate: string, shown: number, all: string) => `fires ${rate} · ${shown} of ${all} neurons`,
 
-  /** The server's sentences, and what to say in their place. */
-  sentences: [] as [RegExp, string][],
+  /** What to say in place of each of the server's sentences, by its code. `{name}` stands for an argument. */
+  sentences: {} as Named,
 };
 
 export type Words = typeof en;

@@ -1,4 +1,5 @@
 import { effect, signal } from "@preact/signals";
+import type { Message } from "../api/types.ts";
 import { recall, remember } from "../shell/storage.ts";
 import { en, type Words } from "./en.ts";
 import { ja } from "./ja.ts";
@@ -28,8 +29,10 @@ export function t(): Words {
   return catalogs[language.value];
 }
 
-/** A sentence from the server, in the present language where the catalog knows it. */
-export function translate(sentence: string): string {
-  const known = t().sentences.find(([pattern]) => pattern.test(sentence));
-  return known ? sentence.replace(...known) : sentence;
+/** A sentence from the server, in the present language. One whose code the catalog lacks stays in English. */
+export function translate(said: Message | string): string {
+  if (typeof said === "string") return said;
+  const { sentences } = t();
+  const sentence = Object.hasOwn(sentences, said.code) ? sentences[said.code] : undefined;
+  return sentence?.replace(/\{(\w+)\}/g, (whole, name) => translate(said.arguments[name] ?? whole)) ?? said.message;
 }

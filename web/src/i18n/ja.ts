@@ -1,4 +1,5 @@
 import type { Words } from "./en.ts";
+import sentences from "./ja-sentences.json" with { type: "json" };
 
 export const ja: Words = {
   // Everywhere
@@ -257,30 +258,5 @@ export const ja: Words = {
     `行がニューロン、点がスパイクです。${tokens} トークンの各々に ${timeSteps} 時間ステップがあります。`,
   layerNote: (rate, shown, all) => `発火率 ${rate} · ${all} 個中 ${shown} 個を表示`,
 
-  sentences: [
-    [/^\w+ must be a whole number from (\S+) to (\S+), not .*/s, "$1〜$2 の整数を入力してください。"],
-    [/^\w+ must be a finite number above (\S+), not .*/s, "$1 より大きい数を入力してください。"],
-    [/^\w+ must be a finite number from (\S+) up, not .*/s, "$1 以上の数を入力してください。"],
-    [/^\w+ must be a number above (\S+) up to (\S+), not .*/s, "$1 より大きく $2 以下の数を入力してください。"],
-    [/^\w+ must be a number from (\S+) up to (\S+), not .*/s, "$1〜$2 の数を入力してください。"],
-    [/^\w+ must be one of (.*?), not .*/s, "$1 から選んでください。"],
-    [/^\w+ must be a name such as (\S+) or (\S+), .*/s, "$1 や $2 のような名前を入力してください。"],
-    [/^\w+ must be an id of .*/s, "英数字と . _ - からなる ID を入力してください。"],
-    [/^\w+ must be one line of text, of up to (\d+) .*/s, "1 行、$1 文字以内で入力してください。"],
-    [/^\w+ must be the base model's (.*?), not .*/s, "ベースモデルと同じ $1 にしてください。"],
-    [/^n_heads must divide d_model, and (\d+) does not divide (\d+)\.$/, "d_model（$2）は $1 で割り切れません。"],
-    [/^\w+ must be at most (\w+) \((\d+)\), not .*/, "$1（$2）以下にしてください。"],
-    [/^\w+ must be at least (\w+) \((\d+)\), not .*/, "$1（$2）以上にしてください。"],
-    [/^Give steps or epochs, not both\.$/, "steps と epochs はどちらか一方だけ指定してください。"],
-    [/^1,000 unless epochs is given$/, "1,000"],
-    [/^often enough to cost about 5% of the run$/, "学習時間の約 5% になる間隔"],
-    [/^a tenth of the steps, up to 100$/, "全体の 1/10（最大 100）"],
-    [/^about every 5 minutes$/, "約 5 分ごと"],
-    [
-      /^The capacity check covers (\w+) only; (\w+) has .*/,
-      "容量検証の対象は $1 のみです。$2 は別のメモリモデルを使用します。",
-    ],
-    [/^The vocabulary size of (\S+) is not known until .*/, "$1 の語彙数は、Tokenizer を取得するまで分かりません。"],
-    [/^No GPU was found: (.*)/s, "GPU が見つかりません（$1）"],
-  ],
+  sentences,
 };

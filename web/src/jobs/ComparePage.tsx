@@ -2,6 +2,7 @@ import { useMemo, useState } from "preact/hooks";
 import { useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
 import type { Job, Metrics } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { loss, NONE, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { seriesToken } from "../shell/theme.ts";
@@ -63,7 +64,7 @@ function Curves({ runs }: { runs: Run[] }) {
 
 function Differences({ jobs }: { jobs: Job[] }) {
   const differing = [...new Set(jobs.flatMap((job) => Object.keys(job.request)))].filter(
-    (name) => name !== "name" && new Set(jobs.map((job) => job.request[name])).size > 1,
+    (name) => name !== "name" && new Set(jobs.map((job) => (job.request as Values)[name])).size > 1,
   );
   return (
     <Card title={t().differences}>
@@ -90,7 +91,7 @@ function Differences({ jobs }: { jobs: Job[] }) {
                   <a href={`#/jobs/${job.job_id}`}>{titleOf(job)}</a>
                 </th>
                 {differing.map((name) => (
-                  <td key={name}>{job.request[name] ?? NONE}</td>
+                  <td key={name}>{(job.request as Values)[name] ?? NONE}</td>
                 ))}
                 <td>
                   <StateBadge job={job} />

@@ -175,7 +175,7 @@ export function JobPage({ config, id }: { config: Config; id: string }) {
       {job.error && (
         <Notice tone="bad">
           <strong>{t().failures[job.error.kind] ?? t().states.failed}</strong> <code>{job.error.kind}</code>
-          <p>{translate(job.error.message)}</p>
+          <p>{translate(job.error)}</p>
           <p>{t().notRetried}</p>
         </Notice>
       )}

@@ -1,4 +1,5 @@
-import type { Job, Request } from "../api/types.ts";
+import type { Job } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { applies } from "../form/draft.ts";
 import { NONE, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
@@ -10,7 +11,7 @@ export const isLive = ({ state }: Job) => state === "starting" || state === "run
 export const titleOf = (job: Job) => String(job.request.name || job.job_id);
 
 /** A request's shape in one line. */
-export function summaryOf(request: Request): string {
+export function summaryOf(request: Values): string {
   const kind = applies("n_heads", request.architecture) ? "dense" : "sparse";
   return `${kind} · d ${request.d_model} × ${request.num_blocks} · ${request.neuron_type} · ${request.device}`;
 }
@@ -36,7 +37,7 @@ export function Progress({ job }: { job: Job }) {
   return <progress class={TONES[job.state]} value={share} aria-label={t().progress} />;
 }
 
-export function RequestCard({ request }: { request: Request }) {
+export function RequestCard({ request }: { request: Values }) {
   return (
     <Card
       title={t().exactRequest}

@@ -1,7 +1,7 @@
-import type { Job, Metrics, MetricsRow } from "../api/types.ts";
+import type { Job, Metric, Metrics } from "../api/types.ts";
 import { isLive } from "./job.tsx";
 
-export type Column = Exclude<keyof MetricsRow, "step" | "firing_rates">;
+export type Column = Exclude<keyof Metric, "step" | "firing_rates">;
 
 /** One column as a chart's line, without the steps that did not measure it. */
 export function pointsOf({ metrics }: Metrics, column: Column): { steps: number[]; values: number[] } {

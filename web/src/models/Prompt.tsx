@@ -2,6 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { useAction } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
 import type { Config, Generation } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { Button } from "../ui/Button.tsx";
@@ -64,7 +65,7 @@ export function Prompt({ config, id, title }: { config: Config; id: string; titl
                 name={name}
                 label={t().options[name] ?? name}
                 value={options[name] ?? ""}
-                placeholder={String(config.generation[name] ?? t().random)}
+                placeholder={String((config.generation as Values)[name] ?? t().random)}
                 inputMode="decimal"
                 onInput={(text) => setOptions({ ...options, [name]: text })}
               />

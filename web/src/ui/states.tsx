@@ -20,7 +20,7 @@ export function Notice({ tone, children }: Children & { tone: "bad" | "warn" | "
 export function Failure({ error, children }: Children & { error?: ApiError }) {
   return error ? (
     <Notice tone="bad">
-      {translate(error.message)}
+      {translate(error)}
       {children}
     </Notice>
   ) : null;
@@ -44,7 +44,7 @@ export function Pending({ error }: { error?: ApiError }) {
         icon={error.status === 404 ? "question" : "alert"}
         title={error.status === 404 ? t().notFound : t().failed}
       >
-        <p>{translate(error.message)}</p>
+        <p>{translate(error)}</p>
       </Empty>
     );
   }
