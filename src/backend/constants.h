@@ -23,12 +23,13 @@ inline constexpr float kAdamEpsilon = 1e-8F;
 inline constexpr float kMarginSteps = 32;
 inline constexpr float kLargestByte = 127;
 // A key whose score is this far below its query's best has a weight under 1e-9, and may be left out. A query's best
-// is at least 0, its score with itself, so every key from negligible_lag() on is such a key.
+// is at least its score with itself, which is not negative. So every key from negligible_lag() on is such a key.
 inline constexpr float kNegligibleScore = 21;
 
-SPIKEFIT_HOST_DEVICE constexpr float leak_of(NeuronType type) {
-  return type == NeuronType::evo_lif ? 230.0F / 256 : 0.5F;
-}
+// The request's fields that a neuron may read.
+struct NeuronSettings {
+  float leak = 0.5F;
+};
 
 SPIKEFIT_HOST_DEVICE inline float score_scale(int64_t head_size) { return 4 / sqrtf(static_cast<float>(head_size)); }
 

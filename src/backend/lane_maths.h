@@ -5,34 +5,31 @@
 // splat, select, lane_min, lane_max, lane_floor, lane_round (ties to even) and lane_sqrt. Compile it without implicit
 // FMA contraction, so that every device rounds alike.
 
-template <NeuronType Type>
-struct Neuron {
-  Lane potential;
-  Lane recovery;  // Izhikevich only.
+// Each kind of neuron is one file, and one case of with_neuron(). A new object is at rest, and has:
+//
+//   step(current, settings)   Takes one time step's current, and returns the margin to threshold. The neuron has fired
+//                             where that is at least 0.
+//   gradient_leak(settings)   The share of the gradient that passes to the step before, where the neuron did not fire.
+#include "backend/neurons/evo_lif.h"
+#include "backend/neurons/izhikevich.h"
+#include "backend/neurons/lif.h"
 
-  SPIKEFIT_HOST_DEVICE Neuron() : potential(splat(Type == NeuronType::izhikevich ? -65 : 0)), recovery(splat(-13)) {}
-
-  // Takes one time step's current and returns the margin to threshold. It has fired where that is at least 0.
-  SPIKEFIT_HOST_DEVICE Lane step(Lane current) {
-    if constexpr (Type == NeuronType::lif) {
-      const Lane u = splat(leak_of(Type)) * potential + current;
-      potential = select(u < splat(1), u, splat(0));
-      return u - splat(1);
-    } else if constexpr (Type == NeuronType::evo_lif) {
-      const Lane sum = lane_floor(potential * splat(leak_of(Type))) + lane_round(splat(1024) * current);
-      const Lane u = lane_min(lane_max(sum, splat(-32768)), splat(32767));
-      potential = select(u < splat(1024), u, splat(0));
-      return u * splat(1.0F / 1024) - splat(1);
-    } else {
-      const Lane v = potential;
-      const Lane sum = v + (splat(0.04F) * v + splat(5)) * v + splat(140) - recovery + splat(40) * current;
-      const Lane u = lane_max(sum, splat(-80));
-      recovery = recovery + splat(0.02F) * (splat(0.2F) * v - recovery) + select(u < splat(30), splat(0), splat(8));
-      potential = select(u < splat(30), u, splat(-65));
-      return (u - splat(30)) * splat(1.0F / 95);
-    }
+// Calls body(neuron) with a neuron of this type.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
+template <typename Body>
+SPIKEFIT_HOST_DEVICE auto with_neuron(NeuronType type, const Body& body) {
+  switch (type) {
+    case NeuronType::lif:
+      return body(Lif());
+    case NeuronType::evo_lif:
+      return body(EvoLif());
+    case NeuronType::izhikevich:
+      return body(Izhikevich());
   }
-};
+  __builtin_unreachable();
+}
 
 // One time step of the backward pass, from the last to the first. `later` is what the step after this one returned.
 SPIKEFIT_HOST_DEVICE inline Lane current_gradient(Lane spike_gradient, Lane margin, Lane later, Lane leak) {

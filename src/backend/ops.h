@@ -8,8 +8,8 @@
 
 #include <variant>
 
+#include "backend/constants.h"
 #include "memory/tensor.h"
-#include "spikefit/request.h"
 
 namespace spikefit::op {
 
@@ -19,7 +19,9 @@ struct Neurons {
   int64_t time_steps = 1;
   float gain = 1;  // The current is multiplied by this first, and so is its gradient.
   Tensor spikes;   // Bits.
-  Tensor margins;  // Margin; absent where no backward pass follows. See narrow_margin() for i8.
+  Tensor margins;  // Margin: how far each potential was above threshold. Absent where no backward pass follows. See
+                   // narrow_margin() for i8.
+  NeuronSettings settings;
 };
 
 // A matrix that reads spikes. Every back end stores it (inputs, outputs), so that a spike selects a row.

@@ -12,7 +12,8 @@ namespace spikefit {
 HostArena::HostArena(int64_t bytes, int threads) : bytes_(static_cast<size_t>(bytes)) {
   void* mapped = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) {
-    fail_uncoded(ErrorKind::out_of_memory, "The system refused the {} MiB that this run needs.", bytes >> 20);
+    fail(ErrorKind::out_of_memory, "allocation_refused", "The system refused the {mb} MiB that this run needs.",
+         bytes >> 20);
   }
   data_ = static_cast<std::byte*>(mapped);
   madvise(mapped, bytes_, MADV_HUGEPAGE);  // Advice: small pages work too.

@@ -1,13 +1,13 @@
 #include "memory/planner.h"
 
-#include "base/error.h"
+#include "spikefit/error.h"
 
 namespace spikefit {
 
 std::string_view to_string(Use use) {
   static constexpr std::array<std::string_view, kUses> kNames = {
-      "weights",           "gradients",           "Adam moments",   "weight copies",     "tokens",
-      "saved activations", "working activations", "kernel scratch", "library workspace", "spare"};
+      "weights",           "gradients",           "Adam moments",   "weight copies",    "tokens",
+      "saved activations", "working activations", "kernel scratch", "library workspace"};
   return kNames.at(static_cast<size_t>(use));
 }
 
@@ -16,7 +16,7 @@ void Planner::add(Use use, Bytes bytes) {
   level_.by_use[static_cast<size_t>(use)] += bytes;
   if (level_.total > peak_.total) peak_ = level_;
   if (limit_ >= 0 && level_.total > limit_)
-    fail_uncoded(ErrorKind::internal, "A track takes more memory than was set aside.");
+    throw Error(ErrorKind::internal, "A track takes more memory than was set aside.");
 }
 
 Tensor Planner::take(Use use, int64_t rows, int64_t columns, DType type) {
@@ -36,12 +36,6 @@ Planner Planner::set_aside(const Level& level) {
   for (size_t use = 0; use < kUses; ++use) add(static_cast<Use>(use), level.by_use[use]);
   part.limit_ = level_.total;
   return part;
-}
-
-void Planner::raise_peak(Bytes bytes) {
-  if (bytes <= peak_.total) return;
-  peak_.by_use[static_cast<size_t>(Use::spare)] += bytes - peak_.total;
-  peak_.total = bytes;
 }
 
 }  // namespace spikefit

@@ -8,8 +8,8 @@
 namespace spikefit {
 
 // What a buffer is for, as the capacity report's breakdown shows it. Those up to `copies` are `optimizer_mb`.
-enum class Use { weights, gradients, moments, copies, tokens, saved, working, scratch, workspace, spare };
-inline constexpr size_t kUses = static_cast<size_t>(Use::spare) + 1;
+enum class Use { weights, gradients, moments, copies, tokens, saved, working, scratch, workspace };
+inline constexpr size_t kUses = static_cast<size_t>(Use::workspace) + 1;
 
 std::string_view to_string(Use use);
 
@@ -42,12 +42,10 @@ class Planner {
   // The offset means nothing once the total has passed 62 bits; no such plan can be allocated.
   Tensor take(Use use, int64_t rows, int64_t columns, DType type = DType::f32);
   Tensor take_bytes(Use use, int64_t bytes) { return take(use, bytes > 0 ? 1 : 0, bytes, DType::i8); }
-  // A buffer that is released at once: for one operation.
+  // Takes a buffer and releases it at once, which suits the scratch of one operation.
   Tensor borrow(Use use, int64_t bytes);
-  // Takes room for buffers that reach this level, and returns the planner that gives it out, and no more.
+  // Takes enough room for buffers that peak at `level`. Returns a planner that hands out that room, and fails past it.
   Planner set_aside(const Level& level);
-  // Makes the peak at least `bytes`, with spare room.
-  void raise_peak(Bytes bytes);
 
   const Level& peak() const { return peak_; }
 
@@ -56,7 +54,7 @@ class Planner {
 
   Level level_;
   Level peak_;
-  Bytes limit_ = -1;  // None.
+  Bytes limit_ = -1;  // The most that `level_` may reach; negative for no limit.
 };
 
 }  // namespace spikefit

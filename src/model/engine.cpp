@@ -7,7 +7,7 @@
 
 #include "backend/constants.h"
 #include "base/error.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "model/stored.h"
 
 namespace spikefit {
@@ -19,8 +19,8 @@ std::string name_of(const SpikeLayer& layer) { return fmt::format("blocks.{}.{}"
 
 std::unique_ptr<Backend> open_backend(const Spec& spec, const Plan& plan) {
   if (plan.bytes() > Bytes{1} << 60) {
-    fail_uncoded(ErrorKind::out_of_memory, "No machine has the {:.3g} MiB that this run needs.",
-                 plan.footprint().planned_mb);
+    fail(ErrorKind::out_of_memory, "plan_too_large", "No machine has the {mb:.3g} MiB that this run needs.",
+         plan.footprint().planned_mb);
   }
   const BackendSetup setup{static_cast<int64_t>(plan.bytes()), plan.workspace, spec.request.precision, spec.threads,
                            spec.gpu_ordinal};
@@ -35,9 +35,8 @@ struct Engine::State {
         plan(spec, Plan::Keep::programs),
         footprint(plan.footprint()),
         backend(open_backend(spec, plan)),
-        stored(stored_tensors(spec, plan.parameters)),
         no_spikes(plan.spike_counts.rows) {
-    for (const StoredTensor& tensor : stored) tensors.push_back(tensor.info);
+    for (const Parameter& parameter : plan.parameters.declared) tensors.push_back(describe(parameter, plan.parameters));
     for (size_t task = 0; task < kTasks; ++task) {
       Program& program = plan.program(static_cast<Task>(task));
       programs[task] = program.empty() ? -1 : backend->prepare(std::move(program));
@@ -50,22 +49,23 @@ struct Engine::State {
 
   void run(Task task, const ReadyCallback& ready = {}) {
     const int program = programs[static_cast<size_t>(task)];
-    if (program < 0) fail_uncoded(ErrorKind::internal, "This engine was planned for another purpose.");
+    if (program < 0) throw Error(ErrorKind::internal, "This engine was planned for another purpose.");
     if (std::exchange(stale, false)) backend->run(programs[static_cast<size_t>(Task::refresh)]);
     backend->run(program, ready);
   }
 
+  const Parameter& parameter(size_t tensor) const { return plan.parameters.declared.at(tensor); }
+
   Tensor place(size_t tensor, Slot slot) const {
-    const StoredTensor& found = stored.at(tensor);
-    if (slot != Slot::weights && (found.info.is_index || spec.purpose != Purpose::training)) {
-      fail_uncoded(ErrorKind::internal, "{} has no gradient or moments in this engine.", found.info.name);
-    }
-    return plan.parameters.in(slot, found.place);
+    const Tensor found = plan.parameters.in(slot, parameter(tensor).role, parameter(tensor).weights);
+    if (!found) throw Error(ErrorKind::internal, tensors[tensor].name + " has no such slot in this engine.");
+    return found;
   }
 
   void check_token(int32_t token) const {
     if (token >= 0 && token < spec.vocab_size) return;
-    fail_uncoded(ErrorKind::damaged, "Token {} is outside the model's vocabulary of {}.", token, spec.vocab_size);
+    fail(ErrorKind::damaged, "token_outside_vocabulary",
+         "Token {token} is outside the model's vocabulary of {vocab_size}.", token, spec.vocab_size);
   }
 
   // Puts `count` windows, from the one with index `first`, at the start of the plan's tokens.
@@ -95,7 +95,6 @@ struct Engine::State {
   Plan plan;
   Footprint footprint;
   std::unique_ptr<Backend> backend;
-  std::vector<StoredTensor> stored;
   std::vector<TensorInfo> tensors;
   std::array<int, kTasks> programs{};
   bool stale = true;  // The weights have changed since their copies were made.
@@ -114,18 +113,26 @@ const Footprint& Engine::footprint() const { return state_->footprint; }
 double Engine::measured_mb() const { return state_->backend->measured_mb(); }
 const std::vector<TensorInfo>& Engine::tensors() const { return state_->tensors; }
 
+std::vector<OptimizerSlot> Engine::optimizer_slots() const {
+  std::vector<OptimizerSlot> slots;
+  for (const OptimizerState& state : state_->plan.parameters.optimizer.state) {
+    slots.push_back({std::string(state.name), optimizer_slot(slots.size())});
+  }
+  return slots;
+}
+
 void Engine::read(size_t tensor, Slot slot, int64_t first, int64_t count, void* out) const {
-  download_rows(*state_->backend, state_->stored.at(tensor), state_->place(tensor, slot), first, count, out);
+  download_rows(*state_->backend, state_->parameter(tensor), state_->place(tensor, slot), first, count, out);
 }
 
 void Engine::write(size_t tensor, Slot slot, int64_t first, int64_t count, const void* in) {
-  upload_rows(*state_->backend, state_->stored.at(tensor), state_->place(tensor, slot), first, count, in);
+  upload_rows(*state_->backend, state_->parameter(tensor), state_->place(tensor, slot), first, count, in);
   state_->stale = true;
 }
 
 void Engine::initialize() {
-  for (size_t number = 0; number < state_->stored.size(); ++number) {
-    draw_tensor(*state_->backend, state_->stored[number], number, spec().request.seed, spec().threads);
+  for (size_t number = 0; number < tensors().size(); ++number) {
+    draw_tensor(*state_->backend, state_->parameter(number), number, spec().request.seed, spec().threads);
   }
   state_->stale = true;
 }
@@ -182,7 +189,8 @@ void Engine::feed(int32_t token) {
   State& state = *state_;
   state.check_token(token);
   if (state.position >= spec().request.seq_len) {
-    fail_uncoded(ErrorKind::too_large, "This generation was planned for {} tokens.", spec().request.seq_len);
+    fail(ErrorKind::too_large, "generation_too_long", "This generation was planned for {tokens} tokens.",
+         spec().request.seq_len);
   }
   const std::array<int32_t, 3> input = {token, 0, state.position++};
   state.backend->upload({state.plan.tokens.offset, sizeof input}, input.data());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -15,7 +16,16 @@ namespace spikefit {
 struct TensorInfo {
   std::string name;
   std::vector<int64_t> shape;  // One or two sizes.
-  bool is_index = false;       // It has the `weights` slot only.
+  bool is_index = false;
+  std::vector<Slot> slots;  // Those that this engine keeps for it.
+
+  bool has(Slot slot) const { return std::ranges::find(slots, slot) != slots.end(); }
+};
+
+// A part of the optimizer's state, such as AdamW's first moment.
+struct OptimizerSlot {
+  std::string name;
+  Slot slot;
 };
 
 // Fills `window` with the seq_len + 1 tokens, each below the vocabulary size, of the window with this index.
@@ -29,7 +39,7 @@ using GradientReady = std::function<void(float* data, int64_t count, void* strea
 struct StepResult {
   double loss = 0;
   double gradient_norm = 0;  // Before clipping.
-  bool applied = false;      // False where either is not finite: the weights and moments are then unchanged.
+  bool applied = false;      // False where either is not finite: the step then changes nothing.
 };
 
 struct Activity {
@@ -65,6 +75,7 @@ class Engine {
   // The tensors, in the file's row-major layout. `first` and `count` are along the first axis, so that a caller
   // can stream. Only an engine for training has slots other than `weights`. A bad sparse index fails as `damaged`.
   const std::vector<TensorInfo>& tensors() const;
+  std::vector<OptimizerSlot> optimizer_slots() const;
   void read(size_t tensor, Slot slot, int64_t first, int64_t count, void* out) const;
   void write(size_t tensor, Slot slot, int64_t first, int64_t count, const void* in);
   // Draws the weights, and any connectivity, from the request's seed.
@@ -73,19 +84,19 @@ class Engine {
   // Training. The gradient of the batch's mean loss, on this rank's batch_size / ranks windows. Summing what
   // `ready` is given over all ranks, before update(), gives the whole batch's gradient and loss.
   void compute_gradient(const WindowSource& windows, const GradientReady& ready = {});
-  // Clips, applies AdamW as the step with this number (from 1), and clears the gradient.
+  // Clips, takes the optimizer's step with this number (from 1), and clears the gradient.
   StepResult update(int64_t step, double learning_rate);
 
   // Training or evaluation. The summed loss of every token of `count` windows.
   double evaluate(int64_t count, const WindowSource& windows);
-  // Of the last compute_gradient() or evaluate().
+  // The spikes that the last compute_gradient() or evaluate() counted.
   Activity activity() const;
 
   // Generation. Takes a token, without the cost of the head.
   void feed(int32_t token);
   // The same, then the logits of the token after it, valid until the next call.
   std::span<const float> next(int32_t token);
-  // Of the last next().
+  // The spikes of the last token that was fed.
   std::vector<Raster> raster() const;
   // Forgets the tokens fed so far.
   void restart();

@@ -1,112 +1,156 @@
 #include "model/parameters.h"
 
-#include <cmath>
+#include <algorithm>
 
 namespace spikefit {
+namespace {
 
-std::span<const LayerKind> layer_kinds(Architecture architecture) {
-  static constexpr std::array<LayerKind, 4> kKinds = {
-      {{"qkv", 1, 3, false}, {"out", 1, 1, true}, {"up", 1, 4, false}, {"down", 4, 1, true}}};
-  return std::span(kKinds).subspan(architecture == Architecture::dense_chronospike ? 0 : 2);
-}
+size_t number_of(Role role) { return static_cast<size_t>(role); }
 
-int64_t fan_in_of(const Request& request, int64_t inputs) {
-  if (request.architecture == Architecture::dense_chronospike) return inputs;
-  return static_cast<int64_t>(std::ceil(request.connectivity * static_cast<double>(inputs)));
-}
-
+// The floats from the start of `first` to the end of `last`.
 Tensor span_of(const Tensor& first, const Tensor& last) {
   return first.view(0, 1, (last.offset + round_up(last.bytes(), Planner::kAlignment) - first.offset) / 4);
 }
 
-namespace {
-
-void take_quantized(const Layer& layer, op::Matrix& matrix, Planner& planner, Use use) {
-  matrix.operand = planner.take(use, layer.inputs, layer.outputs, DType::i8);
-  matrix.scales = planner.take(use, layer.inputs, 1);
+void take_quantized(const Linear& linear, op::Matrix& matrix, Planner& planner, Use use) {
+  matrix.operand = planner.take(use, linear.inputs, linear.outputs, DType::i8);
+  matrix.scales = planner.take(use, linear.inputs, 1);
 }
 
 }  // namespace
 
-op::Matrix take_expanded(const Layer& layer, Direction direction, const Layout& layout, Planner& planner, Use use) {
-  op::Matrix matrix{.bias = layer.matrix.bias};
-  const int64_t packed = direction == Direction::forward ? layout.packed_bytes(layer.inputs, layer.outputs) : 0;
+// Returns, for each declared parameter, the member that is to hold its place.
+std::vector<Tensor*> Parameters::declare(const Spec& spec) {
+  const int64_t d = spec.request.d_model, vocab_size = spec.vocab_size;
+  std::vector<Tensor*> members;
+  const auto add = [&](Tensor& member, const Parameter& parameter) {
+    members.push_back(&member);
+    declared.push_back(parameter);
+  };
+  linears.reserve(spec.request.num_blocks * block.linears.size());
+  declared.reserve(3 * linears.capacity() + 5);
+
+  add(readout_mix, {"readout_mix", "", Role::scalar, 1, 1});
+  add(readout_gain, {"readout_gain", "", Role::gain, 1, d, {.mean = 1}});
+  add(embedding, {"embedding", ".weight", Role::embedding, vocab_size, d, {.deviation = 0.1}});
+  for (int64_t number = 0; number < spec.request.num_blocks; ++number) {
+    for (const auto& [name, inputs, outputs, deviation, fan_in] : block.linears) {
+      Linear& linear = linears.emplace_back(name, inputs, outputs);
+      if (fan_in == 0) {
+        add(linear.weights, {name, ".weight", Role::block_matrix, inputs, outputs, {0, deviation}, number, true});
+      } else {
+        const double wider = deviation * std::sqrt(static_cast<double>(inputs) / static_cast<double>(fan_in));
+        add(linear.weights, {name, ".weight", Role::block_matrix, outputs, fan_in, {0, wider}, number});
+      }
+      add(linear.matrix.bias, {name, ".bias", Role::block_vector, 1, outputs, {}, number});
+      if (fan_in > 0) add(linear.index, {name, ".index", Role::connections, outputs, fan_in, {0, 0, inputs}, number});
+    }
+  }
+  add(head, {"head", ".weight", Role::head_matrix, vocab_size, d, {.deviation = 0.02}});
+  add(head_bias, {"head", ".bias", Role::head_bias, 1, vocab_size});
+  return members;
+}
+
+Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner)
+    : block(block_of(spec.request)), slots_(1) {
+  const bool training = spec.purpose == Purpose::training;
+  const std::vector<Tensor*> members = declare(spec);
+  for (size_t role = 0; role < kTrainedRoles; ++role) place(static_cast<Role>(role), planner);
+  loss = planner.take(Use::weights, 1, 1);
+  slots_[0][number_of(Role::loss)] = span_of(loss, loss);
+  place(Role::connections, planner);
+  for (size_t number = 0; number < declared.size(); ++number) *members[number] = declared[number].weights;
+
+  if (training) {
+    optimizer = optimizer_of(spec.request);
+    take_slot(Roles::all(), Use::gradients, planner);
+    for (const OptimizerState& state : optimizer.state) take_slot(state.roles, state.use, planner);
+  }
+  take_copies(training, layout, planner);
+}
+
+void Parameters::place(Role role, Planner& planner) {
+  const bool trained = role != Role::connections;
+  for (Parameter& parameter : declared) {
+    if (parameter.role != role) continue;
+    parameter.weights =
+        planner.take(Use::weights, parameter.rows, parameter.columns, trained ? DType::f32 : DType::i32);
+    if (!trained) continue;
+    count += parameter.weights.size();
+    Tensor& all = slots_[0][number_of(role)];
+    all = span_of(all ? all : parameter.weights, parameter.weights);
+  }
+}
+
+void Parameters::take_slot(Roles roles, Use use, Planner& planner) {
+  Runs& runs = slots_.emplace_back();
+  for (size_t role = 0; role < kGradientRoles; ++role) {
+    if (roles.has(static_cast<Role>(role))) runs[role] = planner.take(use, 1, slots_[0][role].columns);
+  }
+}
+
+void Parameters::take_copies(bool training, const Layout& layout, Planner& planner) {
+  const bool quantizes = training && layout.formats().quantizes;
+  // Whether some product reads a dense matrix as it is stored, rather than packed or quantized.
+  const bool as_stored = layout.packed_bytes(1, 1) == 0 || (training && !quantizes);
+  if (layout.formats().operand == DType::half) {
+    const bool any_dense = std::ranges::any_of(linears, [](const Linear& linear) { return !linear.index; });
+    narrowed = run(as_stored && any_dense ? Role::block_matrix : Role::head_matrix, Role::head_matrix);
+    narrow_ = planner.take(Use::copies, 1, narrowed.columns, DType::half);
+  }
+  for (Linear& linear : linears) {
+    if (linear.index) {
+      if (!training) linear.matrix = take_expanded(linear, Direction::forward, layout, planner, Use::copies);
+    } else {
+      if (as_stored) linear.matrix.operand = operand(linear.weights);
+      if (quantizes) take_quantized(linear, linear.matrix, planner, Use::copies);
+      linear.matrix.packed = planner.take_bytes(Use::copies, layout.packed_bytes(linear.inputs, linear.outputs));
+    }
+  }
+}
+
+Tensor Parameters::run(Role first, Role last) const {
+  return span_of(slots_[0][number_of(first)], slots_[0][number_of(last)]);
+}
+
+Tensor Parameters::block_matrices(int64_t number) const {
+  const std::span<const Linear> own = block_linears(number);
+  return span_of(own.front().weights, own.back().weights);
+}
+
+std::span<const Linear> Parameters::block_linears(int64_t number) const {
+  return std::span(linears).subspan(number * block.linears.size(), block.linears.size());
+}
+
+Tensor Parameters::in(Slot slot, Role role, Tensor weights) const {
+  if (slot == Slot::weights) return weights;
+  if (static_cast<size_t>(slot) >= slots_.size() || role == Role::connections) return {};
+  const Tensor& all = slots_[static_cast<size_t>(slot)][number_of(role)];
+  weights.offset += all.offset - slots_[0][number_of(role)].offset;
+  return all ? weights : Tensor{};
+}
+
+Tensor Parameters::narrow(const Tensor& weights) const {
+  const int64_t first = (weights.offset - narrowed.offset) / 4;
+  return narrowed && first >= 0 && first < narrowed.columns ? narrow_.view(first, weights.rows, weights.columns)
+                                                            : Tensor{};
+}
+
+Slot Parameters::state_slot(std::string_view name) const {
+  return optimizer_slot(std::ranges::find(optimizer.state, name, &OptimizerState::name) - optimizer.state.begin());
+}
+
+op::Matrix take_expanded(const Linear& linear, Direction direction, const Layout& layout, Planner& planner, Use use) {
+  op::Matrix matrix{.bias = linear.matrix.bias};
+  const int64_t packed = direction == Direction::forward ? layout.packed_bytes(linear.inputs, linear.outputs) : 0;
   if (packed > 0) {
     matrix.packed = planner.take_bytes(use, packed);
   } else if (layout.formats().quantizes) {
-    take_quantized(layer, matrix, planner, use);
+    take_quantized(linear, matrix, planner, use);
   } else {
-    matrix.operand = planner.take(use, layer.inputs, layer.outputs, layout.formats().operand);
+    matrix.operand = planner.take(use, linear.inputs, linear.outputs, layout.formats().operand);
   }
   return matrix;
-}
-
-Tensor Parameters::block_weights(int64_t number) const {
-  return span_of(block(number).front().weights, block(number).back().weights);
-}
-
-Tensor Parameters::block_biases() const { return span_of(layers.front().matrix.bias, layers.back().matrix.bias); }
-
-Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner) {
-  const Request& request = spec.request;
-  const int64_t d = request.d_model;
-  const bool sparse = request.architecture == Architecture::sparse_event_memory;
-  const bool training = spec.purpose == Purpose::training;
-  const auto parameter = [&](int64_t rows, int64_t columns) {
-    count += rows * columns;
-    return planner.take(Use::weights, rows, columns);
-  };
-
-  // The matrices, which decay, and then the vectors.
-  embedding = parameter(spec.vocab_size, d);
-  const auto kinds = layer_kinds(request.architecture);
-  layers_per_block = kinds.size();
-  layers.reserve(request.num_blocks * kinds.size());
-  for (int64_t number = 0; number < request.num_blocks; ++number) {
-    for (const LayerKind& kind : kinds) {
-      const int64_t inputs = kind.inputs * d, outputs = kind.outputs * d;
-      const int64_t fan_in = fan_in_of(request, inputs);
-      layers.push_back({inputs, outputs, sparse ? parameter(outputs, fan_in) : parameter(inputs, outputs)});
-    }
-  }
-  head = parameter(spec.vocab_size, d);
-  head_bias = parameter(1, spec.vocab_size);
-  for (Layer& layer : layers) layer.matrix.bias = parameter(1, layer.outputs);
-  readout_gain = parameter(1, d);
-  readout_mix = parameter(1, 1);
-  loss = planner.take(Use::weights, 1, 1);
-
-  slots[0] = span_of(embedding, loss);
-  if (training) {
-    slots[1] = planner.take(Use::gradients, 1, slots[0].columns);
-    slots[2] = planner.take(Use::moments, 1, slots[0].columns);
-    slots[3] = planner.take(Use::moments, 1, slots[0].columns);
-  }
-
-  // The matrices that dense products read as they are stored have one 16-bit copy.
-  const bool quantizes = training && layout.formats().quantizes;
-  const bool as_stored = !sparse && (layout.packed_bytes(d, d) == 0 || (training && !quantizes));
-  const Tensor multiplied = span_of(as_stored ? layers.front().weights : head, head);
-  const DType operand = layout.formats().operand;
-  const Tensor narrow = operand == DType::f32 ? Tensor{} : planner.take(Use::copies, 1, multiplied.columns, operand);
-  const auto operand_of = [&](const Tensor& weights) {
-    return narrow ? narrow.view((weights.offset - multiplied.offset) / 4, weights.rows, weights.columns) : weights;
-  };
-  groups = {{{span_of(embedding, as_stored ? embedding : layers.back().weights), {}, true},
-             {multiplied, narrow, true},
-             {span_of(head_bias, readout_mix), {}, false}}};
-  head_operand = operand_of(head);
-
-  for (Layer& layer : layers) {
-    if (sparse) {
-      layer.index = planner.take(Use::weights, layer.weights.rows, layer.weights.columns, DType::i32);
-      if (!training) layer.matrix = take_expanded(layer, Direction::forward, layout, planner, Use::copies);
-    } else {
-      if (as_stored) layer.matrix.operand = operand_of(layer.weights);
-      if (quantizes) take_quantized(layer, layer.matrix, planner, Use::copies);
-      layer.matrix.packed = planner.take_bytes(Use::copies, layout.packed_bytes(layer.inputs, layer.outputs));
-    }
-  }
 }
 
 }  // namespace spikefit

@@ -14,7 +14,7 @@ class Recorder {
 
   bool keeps() const { return segment_ != nullptr; }
 
-  // One that writes to the same segment, for this track.
+  // A recorder that writes to the same segment, and whose operations run on this track.
   Recorder on_track(int64_t track, const Layout& track_layout, Planner& track_planner) const {
     Recorder recorder(track_layout, track_planner, segment_);
     recorder.track_ = static_cast<int32_t>(track);
@@ -30,17 +30,17 @@ class Recorder {
     if (keeps()) segment_->instructions.push_back({op, scratch, track_});
   }
 
-  // Fills what take_expanded() gave.
-  void expand(const Layer& layer, const op::Matrix& matrix) {
+  // Fills the buffers that take_expanded() gave with the sparse matrix.
+  void expand(const Linear& linear, const op::Matrix& matrix) {
     const Planner::Scope scope(planner);
     const bool direct = matrix.operand && matrix.operand.type == DType::f32;
-    const Tensor dense = direct ? matrix.operand : planner.take(Use::working, layer.inputs, layer.outputs);
-    emit(op::Expand{layer.weights, layer.index, dense});
+    const Tensor dense = direct ? matrix.operand : planner.take(Use::working, linear.inputs, linear.outputs);
+    emit(op::Expand{linear.weights, linear.index, dense});
     convert(dense, matrix);
     if (matrix.operand.type == DType::half) emit(op::Narrow{dense, matrix.operand});
   }
 
-  // Makes the forms of a matrix that AdamW does not.
+  // Makes the packed and quantized forms of a matrix. The optimizer itself keeps the 16-bit copy up to date.
   void convert(const Tensor& dense, const op::Matrix& matrix) {
     if (matrix.packed) emit(op::Pack{dense, matrix.packed});
     if (matrix.scales) emit(op::Quantize{dense, matrix.operand, matrix.scales});

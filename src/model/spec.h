@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -14,8 +15,10 @@ enum class Purpose {
   generation,  // One token at a time; `seq_len` is the most tokens that it can be fed, and may pass the field's limit.
 };
 
-// What training keeps for each parameter.
-enum class Slot { weights, gradient, first_moment, second_moment };
+// What an engine keeps for a parameter. The optimizer's state has the slots after these two.
+enum class Slot : int { weights, gradient };
+
+constexpr Slot optimizer_slot(size_t number) { return static_cast<Slot>(2 + number); }
 
 // All that a plan depends on.
 struct Spec {
@@ -41,7 +44,8 @@ struct Footprint {
   std::vector<Part> breakdown;  // At the peak; adds up to `planned_mb`.
 };
 
-// Records the plan that an Engine would run, and measures it. Pure arithmetic, and safe on any thread.
+// Records the plan that an Engine would run, and measures it. This is pure arithmetic, and safe on any thread.
+// A larger size needs at least as much memory, except on `cpu` where it changes the number of tracks (plan/slices.h).
 Footprint footprint(const Spec& spec);
 
 }  // namespace spikefit

@@ -17,6 +17,17 @@ namespace {
 // The most elements that pass through the host at a time, unless one row is longer.
 constexpr int64_t kStagedElements = int64_t{1} << 18;
 
+std::string name_of(const Parameter& parameter) {
+  const std::string block = parameter.block == Parameter::kNoBlock ? "" : fmt::format("blocks.{}.", parameter.block);
+  return fmt::format("{}{}{}", block, parameter.layer, parameter.suffix);
+}
+
+// In the file, a vector counts as one column.
+int64_t file_rows(const Parameter& parameter) {
+  return parameter.transposed || !is_matrix(parameter.role) ? parameter.columns : parameter.rows;
+}
+int64_t file_columns(const Parameter& parameter) { return parameter.weights.size() / file_rows(parameter); }
+
 // to (columns, rows) = from (rows, columns), for 4-byte elements at any alignment.
 void transpose(const void* from, int64_t rows, int64_t columns, void* to) {
   constexpr int64_t kStrip = 16;
@@ -32,28 +43,29 @@ void transpose(const void* from, int64_t rows, int64_t columns, void* to) {
 
 // Calls copy(region, offset on the host in bytes, rows) for each piece of these rows of the file's layout.
 template <typename Copy>
-void for_pieces(const StoredTensor& tensor, const Tensor& place, int64_t first, int64_t count, const Copy& copy) {
-  const int64_t size = tensor.row_size();
-  if (first < 0 || count < 0 || first + count > tensor.info.shape[0]) {
-    fail_uncoded(ErrorKind::internal, "{} has no rows {} to {}.", tensor.info.name, first, first + count);
+void for_pieces(const Parameter& parameter, const Tensor& place, int64_t first, int64_t count, const Copy& copy) {
+  const int64_t size = file_columns(parameter);
+  if (first < 0 || count < 0 || first + count > file_rows(parameter)) {
+    throw Error(ErrorKind::internal, fmt::format("{} has no rows {} to {}.", name_of(parameter), first, first + count));
   }
-  const int64_t step = tensor.transposed ? std::max<int64_t>(1, kStagedElements / size) : count;
+  const int64_t step = parameter.transposed ? std::max<int64_t>(1, kStagedElements / size) : count;
   for (int64_t done = 0; done < count; done += step) {
     const int64_t rows = std::min(step, count - done), row = first + done;
-    const Region region = tensor.transposed ? Region{place.offset + 4 * row, 4 * rows, size, place.row_bytes()}
-                                            : Region{place.offset + 4 * row * size, 4 * rows * size};
+    const Region region = parameter.transposed ? Region{place.offset + 4 * row, 4 * rows, size, place.row_bytes()}
+                                               : Region{place.offset + 4 * row * size, 4 * rows * size};
     copy(region, 4 * done * size, rows);
   }
 }
 
-void check_index(const StoredTensor& tensor, int64_t first, int64_t count, const void* in) {
+void check_index(const Parameter& parameter, int64_t first, int64_t count, const void* in) {
   int32_t previous = -1;
-  for (int64_t at = 0; at < count * tensor.row_size(); ++at) {
+  for (int64_t at = 0; at < count * file_columns(parameter); ++at) {
     int32_t input = 0;
     std::memcpy(&input, static_cast<const char*>(in) + 4 * at, 4);
-    if (input <= (at % tensor.row_size() == 0 ? -1 : previous) || input >= tensor.inputs) {
-      fail_uncoded(ErrorKind::damaged, "Row {} of {} holds {}; each row must rise, from 0 to at most {}.",
-                   first + at / tensor.row_size(), tensor.info.name, input, tensor.inputs - 1);
+    if (input <= (at % file_columns(parameter) == 0 ? -1 : previous) || input >= parameter.initializer.choices) {
+      fail(ErrorKind::damaged, "bad_sparse_index",
+           "Row {row} of {tensor} holds {value}; each row must rise, from 0 to at most {most}.",
+           first + at / file_columns(parameter), name_of(parameter), input, parameter.initializer.choices - 1);
     }
     previous = input;
   }
@@ -67,88 +79,69 @@ std::pair<float, float> normal_pair(uint64_t bits) {
   return {radius * std::cos(angle), radius * std::sin(angle)};
 }
 
-void draw_row(const StoredTensor& tensor, uint64_t seed, uint64_t stream, int64_t row, float* out) {
-  const int64_t size = tensor.place.columns;
-  if (tensor.info.is_index) {
+void draw_row(const Parameter& parameter, uint64_t seed, uint64_t stream, int64_t row, float* out) {
+  const int64_t size = parameter.weights.columns;
+  if (parameter.role == Role::connections) {
     // Selection sampling gives a uniform subset, in rising order.
     for (int64_t input = 0, taken = 0; taken < size; ++input) {
-      const uint64_t bits = random_bits(seed, stream, row * tensor.inputs + input);
-      if (random_below(bits, tensor.inputs - input) >= size - taken) continue;
+      const uint64_t bits = random_bits(seed, stream, row * parameter.initializer.choices + input);
+      if (random_below(bits, parameter.initializer.choices - input) >= size - taken) continue;
       out[taken++] = std::bit_cast<float>(static_cast<int32_t>(input));
     }
     return;
   }
   for (int64_t column = 0; column < size; column += 2) {
     const auto [a, b] = normal_pair(random_bits(seed, stream, row * size + column));
-    out[column] = static_cast<float>(tensor.mean + tensor.deviation * a);
-    if (column + 1 < size) out[column + 1] = static_cast<float>(tensor.mean + tensor.deviation * b);
+    out[column] = static_cast<float>(parameter.initializer.mean + parameter.initializer.deviation * a);
+    if (column + 1 < size)
+      out[column + 1] = static_cast<float>(parameter.initializer.mean + parameter.initializer.deviation * b);
   }
 }
 
 }  // namespace
 
-std::vector<StoredTensor> stored_tensors(const Spec& spec, const Parameters& parameters) {
-  const Request& request = spec.request;
-  const int64_t d = request.d_model;
-  std::vector<StoredTensor> tensors = {
-      {{"readout_mix", {1}}, parameters.readout_mix},
-      {.info = {"readout_gain", {d}}, .place = parameters.readout_gain, .mean = 1},
-      {.info = {"embedding.weight", {spec.vocab_size, d}}, .place = parameters.embedding, .deviation = 0.1}};
-  const auto kinds = layer_kinds(request.architecture);
-  for (size_t number = 0; number < parameters.layers.size(); ++number) {
-    const Layer& layer = parameters.layers[number];
-    const LayerKind& kind = kinds[number % kinds.size()];
-    const std::string name = fmt::format("blocks.{}.{}", number / kinds.size(), kind.name);
-    const int64_t fan_in = layer.weights.size() / layer.outputs;
-    const double dense_deviation = kind.residual ? 0.02 * std::sqrt(2.0 / static_cast<double>(request.num_blocks))
-                                                 : 1.5 / std::sqrt(static_cast<double>(d));
-    const double sparseness = static_cast<double>(layer.inputs) / static_cast<double>(fan_in);
-    tensors.push_back({.info = {name + ".weight", {layer.outputs, fan_in}},
-                       .place = layer.weights,
-                       .transposed = !layer.index,
-                       .deviation = dense_deviation * std::sqrt(sparseness)});
-    tensors.push_back({{name + ".bias", {layer.outputs}}, layer.matrix.bias});
-    if (!layer.index) continue;
-    tensors.push_back(
-        {.info = {name + ".index", {layer.outputs, fan_in}, true}, .place = layer.index, .inputs = layer.inputs});
+TensorInfo describe(const Parameter& parameter, const Parameters& parameters) {
+  TensorInfo info{name_of(parameter), {file_rows(parameter)}, parameter.role == Role::connections};
+  if (is_matrix(parameter.role)) info.shape.push_back(file_columns(parameter));
+  for (int number = 0; static_cast<Slot>(number) < optimizer_slot(parameters.optimizer.state.size()); ++number) {
+    const auto slot = static_cast<Slot>(number);
+    if (parameters.in(slot, parameter.role, parameter.weights)) info.slots.push_back(slot);
   }
-  tensors.push_back({.info = {"head.weight", {spec.vocab_size, d}}, .place = parameters.head, .deviation = 0.02});
-  tensors.push_back({{"head.bias", {spec.vocab_size}}, parameters.head_bias});
-  return tensors;
+  return info;
 }
 
-void download_rows(Backend& backend, const StoredTensor& tensor, const Tensor& place, int64_t first, int64_t count,
+void download_rows(Backend& backend, const Parameter& parameter, const Tensor& place, int64_t first, int64_t count,
                    void* out) {
   std::vector<float> staged;
-  for_pieces(tensor, place, first, count, [&](const Region& region, int64_t offset, int64_t rows) {
-    if (!tensor.transposed) return backend.download(region, static_cast<char*>(out) + offset);
+  for_pieces(parameter, place, first, count, [&](const Region& region, int64_t offset, int64_t rows) {
+    if (!parameter.transposed) return backend.download(region, static_cast<char*>(out) + offset);
     staged.resize(rows * region.height);
     backend.download(region, staged.data());
     transpose(staged.data(), region.height, rows, static_cast<char*>(out) + offset);
   });
 }
 
-void upload_rows(Backend& backend, const StoredTensor& tensor, const Tensor& place, int64_t first, int64_t count,
+void upload_rows(Backend& backend, const Parameter& parameter, const Tensor& place, int64_t first, int64_t count,
                  const void* in) {
-  if (tensor.info.is_index) check_index(tensor, first, count, in);
+  if (parameter.role == Role::connections) check_index(parameter, first, count, in);
   std::vector<float> staged;
-  for_pieces(tensor, place, first, count, [&](const Region& region, int64_t offset, int64_t rows) {
-    if (!tensor.transposed) return backend.upload(region, static_cast<const char*>(in) + offset);
+  for_pieces(parameter, place, first, count, [&](const Region& region, int64_t offset, int64_t rows) {
+    if (!parameter.transposed) return backend.upload(region, static_cast<const char*>(in) + offset);
     staged.resize(rows * region.height);
     transpose(static_cast<const char*>(in) + offset, rows, region.height, staged.data());
     backend.upload(region, staged.data());
   });
 }
 
-void draw_tensor(Backend& backend, const StoredTensor& tensor, size_t number, uint64_t seed, int threads) {
-  const Tensor& place = tensor.place;
+void draw_tensor(Backend& backend, const Parameter& parameter, size_t number, uint64_t seed, int threads) {
+  const Tensor& place = parameter.weights;
   const int64_t step = std::clamp<int64_t>(kStagedElements / place.columns, 1, place.rows);
   std::vector<float> staged(step * place.columns);
   for (int64_t first = 0; first < place.rows; first += step) {
     const Tensor piece = place.slice(first, std::min(step, place.rows - first));
 #pragma omp parallel for num_threads(threads)
     for (int64_t row = 0; row < piece.rows; ++row) {
-      draw_row(tensor, seed, kFirstTensorStream + number, first + row, &staged[row * place.columns]);
+      draw_row(parameter, seed, kFirstTensorStream + number, first + row, &staged[row * place.columns]);
     }
     backend.upload({piece.offset, piece.bytes()}, staged.data());
   }

@@ -135,8 +135,7 @@ class Loop {
     if (state_.step < 0) throw JointFailure(failure_.value_or(Error(ErrorKind::internal, "Rank 0 has no weights.")));
     team_.share(Slot::weights);
     if (state_.step > 0) {
-      team_.share(Slot::first_moment);
-      team_.share(Slot::second_moment);
+      for (const OptimizerSlot& state : engine_.optimizer_slots()) team_.share(state.slot);
     }
     since_start_ = {};
     plan_checkpoint(static_cast<double>(engine_.footprint().parameters) / kSavedParametersPerSecond);

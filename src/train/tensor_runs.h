@@ -11,7 +11,6 @@ inline constexpr int64_t kElementBytes = 4;
 
 inline int64_t row_elements(const TensorInfo& tensor) { return tensor.shape.size() > 1 ? tensor.shape[1] : 1; }
 inline int64_t tensor_bytes(const TensorInfo& tensor) { return tensor.shape[0] * row_elements(tensor) * kElementBytes; }
-inline bool has_slot(const TensorInfo& tensor, Slot slot) { return slot == Slot::weights || !tensor.is_index; }
 
 // Carries tensors between an engine and a file or another rank, through one small buffer.
 class TensorRuns {

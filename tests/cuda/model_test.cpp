@@ -124,7 +124,7 @@ TEST_P(Model, ResumingIsExact) {
   for (size_t number = 0; number < whole.tensors().size(); ++number) {
     const std::vector<int64_t>& shape = whole.tensors()[number].shape;
     std::vector<float> values(shape.front() * shape.back());
-    for (const Slot slot : {Slot::weights, Slot::first_moment, Slot::second_moment}) {
+    for (const Slot slot : {Slot::weights, optimizer_slot(0), optimizer_slot(1)}) {
       whole.read(number, slot, 0, shape[0], values.data());
       resumed.write(number, slot, 0, shape[0], values.data());
     }

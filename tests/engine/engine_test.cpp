@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "draw.h"
-#include "model/slices.h"
+#include "model/plan/slices.h"
 #include "support/fails.h"
 
 namespace spikefit {
@@ -37,7 +37,7 @@ std::vector<float> all_of(const Engine& engine, Slot slot) {
   std::vector<float> values;
   for (size_t number = 0; number < engine.tensors().size(); ++number) {
     const TensorInfo& tensor = engine.tensors()[number];
-    if (tensor.is_index) continue;
+    if (tensor.is_index || !tensor.has(slot)) continue;
     const size_t size = size_of(tensor);
     values.resize(values.size() + size);
     engine.read(number, slot, 0, tensor.shape[0], &values[values.size() - size]);
@@ -51,7 +51,7 @@ TEST(Engine, LeavesWeightsAndMomentsAloneWhenAStepIsNotFinite) {
     engine.initialize();
     engine.compute_gradient(counting);
     ASSERT_TRUE(engine.update(1, 0.01).applied);
-    const auto weights = all_of(engine, Slot::weights), moments = all_of(engine, Slot::second_moment);
+    const auto weights = all_of(engine, Slot::weights), moments = all_of(engine, optimizer_slot(1));
     const size_t bias = number_of(engine, "head.bias");
     engine.write(bias, Slot::weights, 49, 1, &bad);
     engine.compute_gradient(counting);
@@ -60,7 +60,7 @@ TEST(Engine, LeavesWeightsAndMomentsAloneWhenAStepIsNotFinite) {
     EXPECT_FALSE(std::isfinite(result.loss));
     engine.write(bias, Slot::weights, 49, 1, &weights.back());
     EXPECT_EQ(all_of(engine, Slot::weights), weights);
-    EXPECT_EQ(all_of(engine, Slot::second_moment), moments);
+    EXPECT_EQ(all_of(engine, optimizer_slot(1)), moments);
   }
 }
 

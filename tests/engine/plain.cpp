@@ -4,20 +4,12 @@
 #include <cstring>
 #include <functional>
 
-#include "backend/constants.h"
+#include "backend/scalar_maths.h"
 
 namespace spikefit {
 namespace {
 
-using Lane = float;
-float splat(float value) { return value; }
-float select(bool which, float yes, float no) { return which ? yes : no; }
-float lane_min(float a, float b) { return std::min(a, b); }
-float lane_max(float a, float b) { return std::max(a, b); }
-float lane_floor(float a) { return std::floor(a); }
-float lane_round(float a) { return std::nearbyint(a); }
-float lane_sqrt(float a) { return std::sqrt(a); }
-#include "backend/lane_maths.h"
+using namespace scalar;
 
 using Cell = std::function<double(int64_t row, int64_t column)>;
 
@@ -112,14 +104,12 @@ struct Plain {
   Table fire(const op::Neurons& neurons, Table values) const {
     const auto run = [&](auto neuron, int64_t first, int64_t c) {
       for (int64_t r = first; r < first + neurons.time_steps; ++r) {
-        values(r, c) = neuron.step(neurons.gain * static_cast<float>(values(r, c)));
+        values(r, c) = neuron.step(neurons.gain * static_cast<float>(values(r, c)), neurons.settings);
       }
     };
     for (int64_t first = 0; first < values.rows(); first += neurons.time_steps) {
       for (int64_t c = 0; c < values.columns; ++c) {
-        if (neurons.type == NeuronType::lif) run(Neuron<NeuronType::lif>(), first, c);
-        if (neurons.type == NeuronType::evo_lif) run(Neuron<NeuronType::evo_lif>(), first, c);
-        if (neurons.type == NeuronType::izhikevich) run(Neuron<NeuronType::izhikevich>(), first, c);
+        with_neuron(neurons.type, [&](auto neuron) { run(neuron, first, c); });
       }
     }
     set(neurons.margins, [&](int64_t r, int64_t c) {
@@ -129,13 +119,14 @@ struct Plain {
   }
 
   Table fire_backward(const op::Neurons& neurons, Table gradient) const {
+    const float leak = with_neuron(neurons.type, [&](auto neuron) { return neuron.gradient_leak(neurons.settings); });
     for (int64_t c = 0; c < gradient.columns; ++c) {
       float later = 0;
       for (int64_t r = gradient.rows() - 1; r >= 0; --r) {
         const float stored = memory.get(neurons.margins, r, c);
         later = current_gradient(static_cast<float>(gradient(r, c)),
                                  neurons.margins.type == DType::i8 ? widen_margin(stored) : stored,
-                                 (r + 1) % neurons.time_steps == 0 ? 0 : later, leak_of(neurons.type));
+                                 (r + 1) % neurons.time_steps == 0 ? 0 : later, leak);
         gradient(r, c) = later * neurons.gain;
       }
     }

@@ -2,12 +2,11 @@
 
 #include <cmath>
 #include <fstream>
-#include <set>
 
 #include "draw.h"
 #include "memory/arena.h"
 #include "model/engine.h"
-#include "model/slices.h"
+#include "model/plan/slices.h"
 #include "support/fails.h"
 
 namespace spikefit {
@@ -27,11 +26,14 @@ TEST(Footprint, HasThePolicysParameterCountAndAddsUp) {
     double sum = 0;
     for (const auto& part : found.breakdown) sum += part.mb;
     ASSERT_NEAR(sum, found.planned_mb, 1e-12 * sum);
-    ASSERT_NEAR(found.optimizer_mb + found.activation_mb, found.planned_mb, 1e-12 * sum);
+    // Only the activations depend on how much text a step reads.
+    spec.request.batch_size += 1;
+    spec.request.seq_len += 1;
+    ASSERT_EQ(footprint(spec).optimizer_mb, found.optimizer_mb);
   }
 }
 
-TEST(Footprint, NeverFallsAsASizeGrows) {
+TEST(Footprint, NeverFallsAsASizeGrowsOnTheSameTracks) {
   Draw draw(4);
   for (int number = 0; number < 3000; ++number) {
     const Request most = number % 2 == 0 ? kLargest : Request{.d_model = 600, .batch_size = 20, .seq_len = 400};
@@ -49,27 +51,21 @@ TEST(Footprint, NeverFallsAsASizeGrows) {
       if (field == 5)
         request.micro_batch_size = std::min(request.batch_size, request.micro_batch_size.value_or(65536) + more);
       if (field == 6) larger.vocab_size += more;
+      if (tracks_of(larger) != tracks_of(spec)) continue;
       ASSERT_GE(footprint(larger).planned_mb, footprint(spec).planned_mb) << number << " " << field;
     }
   }
 }
 
-TEST(Footprint, NeverFallsWhereTracksBeginOrEnd) {
-  for (const int threads : {2, 3, 16}) {
-    for (const auto field : {&Request::d_model, &Request::seq_len, &Request::batch_size, &Request::num_blocks}) {
-      Spec spec{{.n_heads = 1, .batch_size = 48, .device = Device::cpu}, 256, Purpose::training, threads};
-      double before = 0;
-      std::set<int64_t> tracks;
-      for (int64_t size = field == &Request::d_model || field == &Request::seq_len ? 8 : 1; size <= 300; ++size) {
-        spec.request.*field = size;
-        tracks.insert(tracks_of(spec));
-        const double planned = footprint(spec).planned_mb;
-        ASSERT_GE(planned, before) << threads << " " << size;
-        before = planned;
-      }
-      EXPECT_TRUE(tracks.contains(1) && tracks.contains(threads));
-    }
-  }
+TEST(Footprint, OnManyThreadsHoldsOnlyWhatTheRunUses) {
+  const Spec spec{
+      {.num_blocks = 4, .batch_size = 64, .seq_len = 129, .device = Device::cpu}, 256, Purpose::training, 32};
+  Spec on_tracks = spec;
+  on_tracks.request.seq_len = 128;
+  ASSERT_EQ(tracks_of(spec), 1);
+  ASSERT_EQ(tracks_of(on_tracks), 32);
+  // Tracks have 31 more copies of the blocks' gradient, of 3 MiB each, and a plan without them does not pay for those.
+  EXPECT_LT(footprint(spec).planned_mb, footprint(on_tracks).planned_mb - 60);
 }
 
 // Besides its workspace and kernel scratch, a thread adds at most its 128 tokens of a slice.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "backend/cpu/crew.h"
+#include "backend/cpu/thread_pool.h"
 
 namespace spikefit::cpu {
 namespace {
@@ -18,7 +18,7 @@ TEST(Kernels, ProductsStayWithinASmallWorkspace) {
   std::vector<std::byte> workspace(32 * kRoom, std::byte{42});
   Products products({workspace.data(), kRoom});
   const ProductShape shape{m, n, k, DType::f32, {k, 1}, {1, k}, {n, 1}, false};
-  Crew(1).lead(false, [&] {
+  ThreadPool(1).run(false, [&] {
     products.prepare(shape);
     products.multiply(shape, a.data(), b.data(), c.data());
   });

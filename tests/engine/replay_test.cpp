@@ -7,7 +7,7 @@
 #include "backend/constants.h"
 #include "backend/cpu/context.h"
 #include "draw.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "plain.h"
 #include "support/fails.h"
 
@@ -55,17 +55,17 @@ class Replay {
       products.emplace_back(
           std::span(arena + plan_.workspace.offset + thread * cpu::kWorkspacePerThread, cpu::kLibraryBytes));
     }
-    cpu::Crew crew(spec_.threads);
-    cpu::Context context{reinterpret_cast<uintptr_t>(arena), spec_.request.precision, products, &crew, plan_.workspace};
+    cpu::ThreadPool pool(spec_.threads);
+    cpu::Context context{reinterpret_cast<uintptr_t>(arena), spec_.request.precision, products, &pool, plan_.workspace};
     const bool mixed = spec_.request.precision == Precision::mixed;
     const auto check = [&](const Instruction& instruction, int64_t repeat) {
       std::vector<Tensor> ignored = {instruction.scratch, plan_.workspace};
       for (const Tensor& spoiled : ignored) std::memset(arena + spoiled.offset, 0xff, spoiled.bytes());
       context.repeat = repeat;
-      for (const bool preparing : {true, false}) {
-        context.preparing = preparing;
-        crew.lead(true, [&] { cpu::run_kernel(context.of(instruction), instruction.op); });
-      }
+      pool.run(true, [&] {
+        cpu::prepare_kernel(context.of(instruction), instruction.op);
+        cpu::run_kernel(context.of(instruction), instruction.op);
+      });
       const Op& op = instruction.op;
       if (const auto* pack = std::get_if<op::Pack>(&op)) ignored.push_back(pack->packed);
       const bool fires = std::holds_alternative<op::Encode>(op) || std::holds_alternative<op::LinearFire>(op);
@@ -85,11 +85,12 @@ class Replay {
     const Parameters& parameters = plan_.parameters;
     const auto size = static_cast<int64_t>(plan_.bytes());
     const Tensor last = spec_.purpose == Purpose::generation ? Tensor{size} : plan_.evaluation_loss;
+    const Tensor weights = parameters.run(Role{}, Role::loss);
     PlainMemory memory(std::vector<std::byte>(size), size);
-    for (int64_t at = 0; at < parameters.slots[0].columns; ++at) {
-      memory.set(parameters.slots[0], 0, at, (draw_.pick(2001) - 1000) / 2500.0);
+    for (int64_t at = 0; at < weights.columns; ++at) {
+      memory.set(weights, 0, at, (draw_.pick(2001) - 1000) / 2500.0);
     }
-    for (const Layer& layer : parameters.layers) {
+    for (const Linear& layer : parameters.linears) {
       for (int64_t at = 0; at < layer.index.size(); ++at) {
         const int64_t fan_in = layer.index.columns, gap = layer.inputs / fan_in;
         memory.set(layer.index, at / fan_in, at % fan_in, static_cast<double>(at % fan_in * gap + at / fan_in % gap));

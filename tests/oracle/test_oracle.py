@@ -19,15 +19,16 @@ DEVICE = os.environ.get("DEVICE", "cpu")
 FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 # What oneDNN is capped to, the flags that it needs, and the vector target that must then be chosen.
 ISAS = [
-    (isa, target)
+    pytest.param(isa, target, marks=pytest.mark.skipif(not needs <= FLAGS, reason=f"this processor lacks {isa}"))
     for isa, needs, target in [
         ("SSE41", set(), "SSE2"),
         ("AVX2", {"avx2"}, "AVX2"),
         ("AVX512_CORE", {"avx512bw"}, "AVX3"),
         ("ALL", {"avx512_bf16", "avx512_vbmi2"}, "AVX3_ZEN4" if "AuthenticAMD" in FLAGS else "AVX3"),
     ]
-    if needs <= FLAGS
-][0 if DEVICE == "cpu" else -1 :]
+]
+if DEVICE != "cpu":
+    ISAS = [("ALL", None)]
 TOLERANCES = {"fp32": (0.001, 0.999), "mixed": (0.01, 0.98)}
 ODD = {"d_model": 75, "n_heads": 3, "num_blocks": 2, "time_steps": 3, "batch_size": 7, "seq_len": 45, "vocab_size": 301}
 SPARSE = {"architecture": "sparse_event_memory", "connectivity": 0.3}
@@ -106,7 +107,7 @@ def cosine(a, b):
 def test_loss_and_gradients(tmp_path, architecture, neuron_type, precision, isa, target):
     probe = Probe(tmp_path, ODD | architecture | {"neuron_type": neuron_type}, isa, precision=precision)
     # On other makers' processors, Highway decides whether its Zen 4 target applies.
-    assert probe.figures["target"] in {target, "AVX3_ZEN4" if isa == "ALL" else target}
+    assert DEVICE != "cpu" or probe.figures["target"] in {target, "AVX3_ZEN4" if isa == "ALL" else target}
     probe.check(precision)
 
 

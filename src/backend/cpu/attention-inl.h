@@ -132,7 +132,7 @@ void run(const Context& context, const op::Attention& op) {
   const int64_t position = op.position ? *context.data<int32_t>(op.position) : 0;
   const Span wanted{position, op.position ? position + 1 : op.heads.seq_len};
   split_heads(context, op.qkv, op.heads, [&](const Head& head, int thread) HWY_ATTR {
-    const HeadScratch scratch = context.own(op, thread);
+    const HeadScratch scratch = context.thread_scratch(op, thread);
     const Rows<float> values{scratch.values, scratch.channels}, result{scratch.result, scratch.channels};
     const Rows<float> read = head.along(context.rows(op.read), head.column);
     for (int64_t first = wanted.first; first < wanted.end; first += HeadScratch::kQueries) {
@@ -160,7 +160,7 @@ void run(const Context& context, const op::Attention& op) {
 }
 
 // Writes the values as (channels, keys).
-void transpose_values(const Head& head, int64_t seq_len, const Own<op::AttentionBackward>& scratch) {
+void transpose_values(const Head& head, int64_t seq_len, const ThreadScratch<op::AttentionBackward>& scratch) {
   const Rows<uint32_t> words{scratch.value_words, scratch.keys};
   const Rows<float> values{scratch.values, scratch.keys};
   gather_words(head, Part::value, {0, seq_len}, words);
@@ -183,7 +183,7 @@ HWY_INLINE void softmax_backward(float* gradient, const float* weights, int64_t 
 
 template <typename Operand>
 void attend_backward(const Context& context, const op::AttentionBackward& op, const Head& head,
-                     const Own<op::AttentionBackward>& scratch) {
+                     const ThreadScratch<op::AttentionBackward>& scratch) {
   const int64_t seq_len = op.heads.seq_len, channels = scratch.channels, pitch = scratch.keys, size = head.size;
   const Rows<float> key_floats{scratch.key_floats, channels}, query_floats{scratch.query_floats, channels};
   const Rows<float> d_keys{scratch.key_gradient, channels}, d_values{scratch.value_gradient, channels};
@@ -223,8 +223,9 @@ void attend_backward(const Context& context, const op::AttentionBackward& op, co
 
 void run(const Context& context, const op::AttentionBackward& op) {
   const auto kernel = op.read_gradient.type == DType::f32 ? attend_backward<float> : attend_backward<Half>;
-  split_heads(context, op.qkv, op.heads,
-              [&](const Head& head, int thread) HWY_ATTR { kernel(context, op, head, context.own(op, thread)); });
+  split_heads(context, op.qkv, op.heads, [&](const Head& head, int thread) HWY_ATTR {
+    kernel(context, op, head, context.thread_scratch(op, thread));
+  });
 }
 
 void run(const Context& context, const op::Append& op) {

@@ -3,15 +3,16 @@
 #include <cstring>
 
 #include "backend/cpu/context.h"
+#include "backend/cpu/tilings.h"
 #include "memory/arena.h"
 
 namespace spikefit {
 namespace {
 
-// A segment's instructions, with each run of those that have tracks sorted by track.
-class Schedule {
+// A segment's instructions in stages. A stage is either one list that all threads share, or a list for each track.
+class StagedSegment {
  public:
-  Schedule(const Segment& segment, int threads) : repeats(segment.repeats) {
+  StagedSegment(const Segment& segment, int threads) : repeats(segment.repeats) {
     for (const Instruction& instruction : segment.instructions) {
       const bool tracked = instruction.track != Instruction::kNoTrack;
       const size_t lists = tracked ? threads : 1;
@@ -20,11 +21,11 @@ class Schedule {
     }
   }
 
-  void run(const cpu::Context& context) const {
+  void run(const cpu::Context& context, void (*action)(const cpu::Context&, const Op&)) const {
     for (const Stage& stage : stages_) {
       context.split(std::ssize(stage), INT64_MAX, [&](const cpu::Share& share) {
         for (const Instruction& instruction : stage[share.thread]) {
-          cpu::run_kernel(context.of(instruction), instruction.op);
+          action(context.of(instruction), instruction.op);
         }
       });
     }
@@ -40,7 +41,7 @@ class Schedule {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes, setup.threads), crew_(setup.threads) {
+  explicit CpuBackend(const BackendSetup& setup) : arena_(setup.arena_bytes, setup.threads), pool_(setup.threads) {
     for (int thread = 0; thread < setup.threads; ++thread) {
       std::byte* workspace = arena_.data() + setup.workspace.offset + thread * cpu::kWorkspacePerThread;
       products_.emplace_back(std::span(workspace, cpu::kLibraryBytes));
@@ -48,7 +49,7 @@ class CpuBackend final : public Backend {
     context_ = {.base = reinterpret_cast<uintptr_t>(arena_.data()),
                 .precision = setup.precision,
                 .products = products_,
-                .crew = &crew_,
+                .pool = &pool_,
                 .workspace = setup.workspace};
   }
 
@@ -65,12 +66,10 @@ class CpuBackend final : public Backend {
   }
 
   int prepare(Program program) override {
-    cpu::Context context = context_;
-    context.preparing = true;
     Prepared prepared;
-    for (const Segment& segment : program) prepared.segments.emplace_back(segment, context.threads());
-    crew_.lead(true, [&] {
-      for (const Schedule& segment : prepared.segments) segment.run(context);
+    for (const Segment& segment : program) prepared.segments.emplace_back(segment, context_.threads());
+    pool_.run(true, [&] {
+      for (const StagedSegment& segment : prepared.segments) segment.run(context_, cpu::prepare_kernel);
     });
     programs_.push_back(std::move(prepared));
     return static_cast<int>(programs_.size()) - 1;
@@ -79,11 +78,11 @@ class CpuBackend final : public Backend {
   void run(int number, const ReadyCallback& ready) override {
     cpu::Context context = context_;
     Prepared& prepared = programs_.at(number);
-    prepared.shares_work = crew_.lead(prepared.shares_work, [&] {
-      for (const Schedule& segment : prepared.segments) {
+    prepared.shares_work = pool_.run(prepared.shares_work, [&] {
+      for (const StagedSegment& segment : prepared.segments) {
         for (context.repeat = 0; context.repeat < segment.repeats; ++context.repeat) {
           context.ready = ready && context.repeat + 1 == segment.repeats ? &ready : nullptr;
-          segment.run(context);
+          segment.run(context, cpu::run_kernel);
         }
       }
     });
@@ -93,8 +92,8 @@ class CpuBackend final : public Backend {
 
  private:
   struct Prepared {
-    std::vector<Schedule> segments;
-    bool shares_work = true;  // False once a run has shown that it is too small to.
+    std::vector<StagedSegment> segments;
+    bool shares_work = true;  // False once a run has shown that it is too small to share among threads.
   };
 
   std::byte* start(const Region& region, int64_t run) const {
@@ -102,13 +101,19 @@ class CpuBackend final : public Backend {
   }
 
   HostArena arena_;
-  cpu::Crew crew_;
+  cpu::ThreadPool pool_;
   std::vector<cpu::Products> products_;
   cpu::Context context_;
   std::vector<Prepared> programs_;
 };
 
 }  // namespace
+
+void cpu::prepare_kernel(const Context& context, const Op& op) {
+  for (const ProductShape& shape : product_shapes(op, context.threads())) {
+    for (Products& products : context.products) products.prepare(shape);
+  }
+}
 
 std::unique_ptr<Backend> open_cpu_backend(const BackendSetup& setup) { return std::make_unique<CpuBackend>(setup); }
 

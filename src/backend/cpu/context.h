@@ -3,8 +3,8 @@
 #include <span>
 
 #include "backend/backend.h"
-#include "backend/cpu/crew.h"
 #include "backend/cpu/products.h"
+#include "backend/cpu/thread_pool.h"
 #include "backend/layout/cpu.h"
 
 namespace spikefit::cpu {
@@ -21,22 +21,20 @@ struct Rows {
   }
 };
 
-// What a kernel runs in.
+// What a kernel is given: the arena, its threads, and its scratch.
 struct Context {
   uintptr_t base = 0;  // The address of offset 0.
   Precision precision = Precision::mixed;
   std::span<Products> products;  // One for each thread.
-  Crew* crew = nullptr;
+  ThreadPool* pool = nullptr;
   Tensor workspace;
   Tensor scratch;
   int64_t repeat = 0;
-  // Kernels with dense products are run once with this set. They then make their products and touch no tensor.
-  bool preparing = false;
   const ReadyCallback* ready = nullptr;
 
   int threads() const { return static_cast<int>(products.size()); }
 
-  // What this instruction runs in. A track sees one thread, its own.
+  // The context for this instruction. One that is on a track sees only that track's thread.
   Context of(const Instruction& instruction) const {
     Context context = *this;
     context.scratch = instruction.scratch;
@@ -62,21 +60,21 @@ struct Context {
   }
 
   template <typename Operation>
-  Shared<Operation> shared(const Operation& op) const {
-    Carver carver(data<std::byte>(scratch));
-    return {carver, op, precision};
+  SharedScratch<Operation> shared_scratch(const Operation& op) const {
+    BumpAllocator allocator(data<std::byte>(scratch));
+    return {allocator, op, precision};
   }
 
   template <typename Operation>
-  Own<Operation> own(const Operation& op, int thread) const {
+  ThreadScratch<Operation> thread_scratch(const Operation& op, int thread) const {
     const ScratchSizes sizes = scratch_sizes(op, precision);
-    Carver carver(sizes.own > 0 ? data<std::byte>(scratch) + sizes.shared + thread * sizes.own
-                                : data<std::byte>(workspace) + thread * kWorkspacePerThread + kLibraryBytes);
-    return {carver, op};
+    BumpAllocator allocator(sizes.own > 0 ? data<std::byte>(scratch) + sizes.shared + thread * sizes.own
+                                          : data<std::byte>(workspace) + thread * kWorkspacePerThread + kLibraryBytes);
+    return {allocator, op};
   }
 
   void multiply(int thread, const ProductShape& shape, const void* a, const void* b, float* c) const {
-    preparing ? products[thread].prepare(shape) : products[thread].multiply(shape, a, b, c);
+    products[thread].multiply(shape, a, b, c);
   }
 
   // How many threads split() gives tasks to. `work` is about how many elements they touch in all.
@@ -88,11 +86,13 @@ struct Context {
   // Calls body(Share) on each thread. The split depends on the sizes alone, so that sums are reproducible.
   template <typename Body>
   void split(int64_t tasks, int64_t work, const Body& body) const {
-    crew->share(tasks, parts(tasks, work), &body,
+    pool->share(tasks, parts(tasks, work), &body,
                 [](const void* call, const Share& share) { (*static_cast<const Body*>(call))(share); });
   }
 };
 
+// Makes oneDNN's code for the operation's dense products. Call it once before run_kernel(), inside ThreadPool::run().
+void prepare_kernel(const Context& context, const Op& op);
 // Runs one operation, on the best vector target that is allowed.
 void run_kernel(const Context& context, const Op& op);
 // That target's name.

@@ -11,7 +11,7 @@ void run(const Context& context, const op::Embed& op) {
 
 void run(const Context& context, const op::EmbedBackward& op) {
   const int64_t tokens = op.readout_gradient.rows, time_steps = op.x_gradient.rows / tokens, d = op.table.columns;
-  float* dots = context.shared(op).dots;
+  float* dots = context.shared_scratch(op).dots;
   // A thread owns the ids that leave its remainders, so no two add to one row.
   const int64_t classes = context.threads();
   context.split(classes, op.x_gradient.size(), [&](const Share& share) HWY_ATTR {

@@ -1,7 +1,7 @@
 // From the residual stream to spikes, half of them a token late.
 
 // Fires one token into the thread's own `spikes`.
-void encode_token(const Context& context, const op::Encode& op, int64_t token, const Own<op::Encode>& own) {
+void encode_token(const Context& context, const op::Encode& op, int64_t token, const ThreadScratch<op::Encode>& own) {
   const int64_t time_steps = op.neurons.time_steps, d = op.x.columns;
   const Rows<float> current{own.current, d};
   for (int64_t t = 0; t < time_steps; ++t) {
@@ -22,7 +22,7 @@ void run(const Context& context, const op::Encode& op) {
   const int64_t time_steps = op.neurons.time_steps, late = op.x.columns / 2;
   const int64_t words = op.neurons.spikes.row_bytes() / 8, token_bytes = time_steps * words * 8;
   context.split(op.x.rows / time_steps, op.x.size(), [&](const Share& share) HWY_ATTR {
-    auto own = context.own(op, share.thread);
+    auto own = context.thread_scratch(op, share.thread);
     if (op.carry) {
       std::memcpy(own.spikes, context.data<uint8_t>(op.carry), token_bytes);
     } else if (share.first % op.seq_len != 0) {
@@ -53,7 +53,8 @@ void run(const Context& context, const op::Encode& op) {
 template <typename Operand, typename Normalized>
 void encode_backward(const Context& context, const op::EncodeBackward& op, const Share& share) {
   const int64_t time_steps = op.neurons.time_steps, d = op.spike_gradient.columns, late = d / 2;
-  const Rows<float> gradient{context.own(op, share.thread).gradient, d}, stream = context.rows(op.stream.gradient);
+  const Rows<float> gradient{context.thread_scratch(op, share.thread).gradient, d},
+      stream = context.rows(op.stream.gradient);
   const auto from = context.rows<Operand>(op.spike_gradient), operand = context.rows<Operand>(op.stream.operand);
   const auto values = context.rows<Normalized>(op.norm.values);
   const float* inverses = context.data(op.norm.inverse_rms);

@@ -2,8 +2,8 @@
 
 inline constexpr int64_t kPanelVectors = Panel::kRowBytes / (kLanes * 4);
 
-// Packs up to Panel::kRows rows of up to Panel::columns() columns, or exactly that many where `Whole`. Meanwhile it
-// fetches the start of the panel at `next`.
+// Packs up to Panel::kRows rows of up to Panel::columns() columns, or exactly that many where `Whole`. It also
+// prefetches `next`, where the next panel's values start.
 template <bool Whole, typename From>
 void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precision, Panel& panel, const From* next) {
   const auto value = [=](int64_t row, int64_t c) SPIKEFIT_LANES {
@@ -36,7 +36,7 @@ void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precis
         size[v] += hn::Abs(x);
       }
     }
-    // The largest sum takes every row of one sign. Rounding adds at most a half for each row.
+    // A column's largest possible sum is that of all its rows of one sign. Rounding adds at most a half for each row.
     constexpr float kLargest = 32767 - Panel::kRows / 2.0F - 1;
     Lane inverse[kTogether];
     HWY_UNROLL(4) for (int64_t v = 0; v < kTogether; ++v) {
@@ -116,7 +116,7 @@ void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const EventSc
 struct Lists {
   const uint8_t* list;
   const uint8_t* count;
-  const std::byte* ahead;  // What to fetch meanwhile, a little for each list.
+  const std::byte* ahead;  // The next panel, a little of which is prefetched with each list.
   const std::byte* ahead_end;
 };
 
@@ -179,7 +179,7 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
 
   const int64_t tasks = divide_up(product.rows, height) * across;
   context.split(tasks, product.rows * product.columns * runs, [&](const Share& share) HWY_ATTR {
-    const EventScratch scratch = context.own(op, share.thread);
+    const EventScratch scratch = context.thread_scratch(op, share.thread);
     for (int64_t task = share.first; task < share.end; ++task) {
       const int64_t first_row = task / across * height, rows = std::min(height, product.rows - first_row);
       const int64_t column = task % across * width, columns = std::min(width, product.columns - column);

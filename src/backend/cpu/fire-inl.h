@@ -1,11 +1,11 @@
 // Layers of neurons, forward and backward, over all time steps at once.
 
-// Some whole tokens of a layer, and some of its channels: from a multiple of 64 on.
+// A rectangle of a layer. Its rows are whole tokens, and its first column is a multiple of 64.
 struct Patch {
   int64_t first_row, rows, first_column, columns;
 };
 
-// A patch's rows are too far apart for the processor to foresee, so kernels fetch this many ahead.
+// A patch's rows are too far apart for the processor's own prefetcher, so kernels prefetch this many rows ahead.
 inline constexpr int64_t kRowsAhead = 16;
 
 HWY_INLINE void store_spikes(hn::Mask<decltype(kFloats)> fired, uint8_t* row, int64_t column, int64_t left) {
@@ -19,20 +19,20 @@ HWY_INLINE void store_spikes(hn::Mask<decltype(kFloats)> fired, uint8_t* row, in
   }
 }
 
-template <NeuronType Type, typename Margin>
-void fire_as(Rows<float> current, float gain, int64_t time_steps, int64_t rows, int64_t columns, Rows<uint8_t> spikes,
-             Rows<Margin> margins) {
+template <typename Neuron, typename Margin>
+void fire_as(Rows<float> current, float gain, NeuronSettings settings, int64_t time_steps, int64_t rows,
+             int64_t columns, Rows<uint8_t> spikes, Rows<Margin> margins) {
   const int64_t ahead = std::max(time_steps, kRowsAhead) * margins.stride;
   for (int64_t first = 0; first < rows; first += time_steps) {
     for_groups(columns, [&]<int64_t Width>(Group<Width>, int64_t c, int64_t left) SPIKEFIT_LANES {
-      Neuron<Type> neurons[Width];
+      Neuron neurons[Width];
       const float* from = current[first] + c;
       uint8_t* bits = spikes[first];
       int64_t saved = first * margins.stride + c;
       for (int64_t t = 0; t < time_steps; ++t, from += current.stride, bits += spikes.stride, saved += margins.stride) {
         if (margins.data != nullptr) fetch(margins.data + saved + ahead, Width * kLanes);
         HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
-          const Lane margin = neurons[v].step(splat(gain) * load(from + v * kLanes, left));
+          const Lane margin = neurons[v].step(splat(gain) * load(from + v * kLanes, left), settings);
           store_spikes(margin >= splat(0), bits, c + v * kLanes, left);
           if (margins.data == nullptr) continue;
           store(std::is_same_v<Margin, float> ? margin : narrow_margin(margin), margins.data + saved + v * kLanes,
@@ -47,11 +47,10 @@ void fire_as(Rows<float> current, float gain, int64_t time_steps, int64_t rows, 
 void fire(const Context& context, const op::Neurons& neurons, const Patch& patch, Rows<float> current,
           Rows<uint8_t> spikes) {
   with_type<int8_t>(neurons.margins, [&]<typename Margin>(Margin) HWY_ATTR {
-    const auto kernel = neurons.type == NeuronType::lif       ? fire_as<NeuronType::lif, Margin>
-                        : neurons.type == NeuronType::evo_lif ? fire_as<NeuronType::evo_lif, Margin>
-                                                              : fire_as<NeuronType::izhikevich, Margin>;
-    kernel(current, neurons.gain, neurons.time_steps, patch.rows, patch.columns, spikes,
-           context.rows<Margin>(neurons.margins).from(patch.first_row, patch.first_column));
+    with_neuron(neurons.type, [&]<typename Neuron>(Neuron) HWY_ATTR {
+      fire_as<Neuron>(current, neurons.gain, neurons.settings, neurons.time_steps, patch.rows, patch.columns, spikes,
+                      context.rows<Margin>(neurons.margins).from(patch.first_row, patch.first_column));
+    });
   });
   if (patch.first_column + patch.columns < neurons.spikes.columns) return;
   const int64_t written = divide_up(patch.columns, 8);
@@ -64,7 +63,7 @@ void fire(const Context& context, const op::Neurons& neurons, const Patch& patch
        context.rows<uint8_t>(neurons.spikes).from(patch.first_row, patch.first_column / 8));
 }
 
-// What reads these rows for fire_backward().
+// Makes the `read` argument of fire_backward() for a gradient that lies in these rows.
 template <typename T>
 auto reader(Rows<T> rows) {
   return [=](int64_t row, int64_t c, int64_t left) SPIKEFIT_LANES { return load(rows[row] + c, left); };
@@ -76,7 +75,8 @@ template <typename Read, typename To>
 void fire_backward(const Context& context, const op::Neurons& neurons, Patch patch, const Read& read, Rows<To> to) {
   with_type<int8_t>(neurons.margins, [&]<typename Margin>(Margin) HWY_ATTR {
     const auto margins = context.rows<Margin>(neurons.margins).from(patch.first_row, patch.first_column);
-    const Lane leak = splat(leak_of(neurons.type));
+    const Lane leak =
+        splat(with_neuron(neurons.type, [&](auto neuron) HWY_ATTR { return neuron.gradient_leak(neurons.settings); }));
     const Lane gain = splat(neurons.gain);
     const int64_t time_steps = neurons.time_steps, rows = patch.rows, columns = patch.columns;
     const int64_t ahead = std::max(time_steps, kRowsAhead);

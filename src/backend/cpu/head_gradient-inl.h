@@ -4,17 +4,18 @@
 struct HeadTile {
   const Context& context;
   const op::Loss& op;
+  const LossTiling& tiling;
   int thread;
   int64_t first_word, words, tokens;
   const float* factors;
   Rows<float> hidden_gradient;  // +=
 };
 
-// In floats. It overwrites the exponentials.
+// Multiplies in floats. `gradient` arrives holding the exponentials, and is overwritten.
 void add_gradients(const HeadTile& tile, Rows<float> gradient, const float* hidden) {
   const Context& context = tile.context;
-  const int64_t d = tile.op.hidden.columns, width = tile_size(d, 64, 2 * kTileColumns, 1);
-  for (int64_t row = 0; row < tile.words && !context.preparing; ++row) {
+  const int64_t d = tile.op.hidden.columns, width = tile.tiling.channels.size;
+  for (int64_t row = 0; row < tile.words; ++row) {
     Lane sum = splat(0);
     for_lanes(tile.tokens, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
       const Lane value = load(gradient[row] + c, left) * load(tile.factors + c, left);
@@ -25,10 +26,10 @@ void add_gradients(const HeadTile& tile, Rows<float> gradient, const float* hidd
   }
   for (int64_t c = 0; c < d; c += width) {
     const int64_t n = std::min(width, d - c);
-    context.multiply(tile.thread, {tile.words, n, tile.tokens, DType::f32, {gradient.stride, 1}, {d, 1}, {d, 1}, true},
-                     gradient.data, hidden + c, context.rows(tile.op.weight_gradient)[tile.first_word] + c);
-    context.multiply(tile.thread, {tile.tokens, n, tile.words, DType::f32, {1, gradient.stride}, {d, 1}, {d, 1}, true},
-                     gradient.data, context.rows(tile.op.weights)[tile.first_word] + c, tile.hidden_gradient.data + c);
+    context.multiply(tile.thread, tile.tiling.weight_gradient(tile.words, tile.tokens, n), gradient.data, hidden + c,
+                     context.rows(tile.op.weight_gradient)[tile.first_word] + c);
+    context.multiply(tile.thread, tile.tiling.hidden_gradient(tile.words, tile.tokens, n), gradient.data,
+                     context.rows(tile.op.weights)[tile.first_word] + c, tile.hidden_gradient.data + c);
   }
 }
 
@@ -46,7 +47,8 @@ inline constexpr auto kDither = [] {
 
 // Adds to the bias's gradient, and writes the logits' gradient as bytes twice, since each product needs one scale along
 // its sum: `by_word` in parts of each word's largest, and `by_token` in parts of its token's factor.
-void quantize_softmax(const HeadTile& tile, Rows<Half> exponentials, const Own<op::Loss>& own, float* word_scales) {
+void quantize_softmax(const HeadTile& tile, Rows<Half> exponentials, const ThreadScratch<op::Loss>& own,
+                      float* word_scales) {
   constexpr int64_t kTogether = 8;
   const int64_t tokens = tile.tokens, pitch = exponentials.stride;
   const float* factors = tile.factors;
@@ -100,32 +102,25 @@ void add_scaled(Rows<float> from, int64_t rows, int64_t columns, const float* by
   }
 }
 
-// In bytes, which multiply twice as fast as bf16. The chunk has made those of `hidden`.
+// Multiplies in bytes, which is twice as fast as bf16. LossChunk has already quantized `hidden`.
 void add_gradients(const HeadTile& tile, Rows<Half> exponentials, const Half* /*hidden*/) {
   const Context& context = tile.context;
-  const auto shared = context.shared(tile.op);
-  const auto own = context.own(tile.op, tile.thread);
-  const int64_t d = tile.op.hidden.columns, width = tile_size(d, 64, kTileColumns, 1), pitch = exponentials.stride;
+  const auto shared = context.shared_scratch(tile.op);
+  const auto own = context.thread_scratch(tile.op, tile.thread);
+  const int64_t d = tile.op.hidden.columns, width = tile.tiling.channels.size;
   const Rows<float> product{own.logits, width};
   float word_scales[kTileRows], token_scales[kMostLossTokens], weight_scales[kTileColumns];
-  if (!context.preparing) {
-    quantize_softmax(tile, exponentials, own, word_scales);
-    copy_row(tile.factors, token_scales, tile.tokens, 1 / kLargestShare);
-  }
+  quantize_softmax(tile, exponentials, own, word_scales);
+  copy_row(tile.factors, token_scales, tile.tokens, 1 / kLargestShare);
   for (int64_t c = 0; c < d; c += width) {
     const int64_t n = std::min(width, d - c);
-    const ProductShape for_weights{tile.words, n, tile.tokens, DType::i8, {pitch, 1}, {d, 1}, {width, 1}, false, true};
-    const ProductShape for_hidden{tile.tokens, n,          tile.words, DType::i8, {1, pitch},
-                                  {width, 1},  {width, 1}, false,      true};
-    if (context.preparing) {
-      for (const ProductShape& shape : {for_weights, for_hidden}) context.products[tile.thread].prepare(shape);
-      continue;
-    }
     quantize_columns(context.rows<const Half>(tile.op.weights).from(tile.first_word, c), tile.words, n,
                      {own.weight_bytes, width}, weight_scales);
-    context.multiply(tile.thread, for_hidden, own.by_token, own.weight_bytes, product.data);
+    context.multiply(tile.thread, tile.tiling.hidden_gradient(tile.words, tile.tokens, n), own.by_token,
+                     own.weight_bytes, product.data);
     add_scaled(product, tile.tokens, n, token_scales, weight_scales, tile.hidden_gradient.from(0, c));
-    context.multiply(tile.thread, for_weights, own.by_word, shared.hidden_bytes + c, product.data);
+    context.multiply(tile.thread, tile.tiling.weight_gradient(tile.words, tile.tokens, n), own.by_word,
+                     shared.hidden_bytes + c, product.data);
     add_scaled(product, tile.words, n, word_scales, shared.hidden_scales + c,
                context.rows(tile.op.weight_gradient).from(tile.first_word, c));
   }

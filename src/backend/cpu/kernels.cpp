@@ -11,6 +11,7 @@
 
 #include "backend/constants.h"
 #include "backend/cpu/context.h"
+#include "backend/cpu/tilings.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/kernels.cpp"
@@ -44,8 +45,7 @@ namespace {
 // clang-format on
 
 void run_op(const Context& context, const Op& op) {
-  const bool has_products = std::holds_alternative<op::InputGradient>(op) || std::holds_alternative<op::Loss>(op);
-  if (has_products || !context.preparing) std::visit([&](const auto& typed) HWY_ATTR { run(context, typed); }, op);
+  std::visit([&](const auto& typed) HWY_ATTR { run(context, typed); }, op);
 }
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }

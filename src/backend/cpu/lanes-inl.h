@@ -133,9 +133,3 @@ HWY_INLINE float inverse_rms(const float* row, int64_t count) {
 HWY_INLINE Lane norm_backward(Lane gradient, Lane value, Lane along, Lane inverse_rms) {
   return hn::NegMulAdd(along, value, gradient) * inverse_rms;
 }
-
-// The size of equal tiles, each a multiple of `unit` and at most `most`, of which each of `parts` gets as many.
-inline int64_t tile_size(int64_t size, int64_t unit, int64_t most, int64_t parts) {
-  const int64_t units = divide_up(size, unit);
-  return unit * divide_up(units, round_up(divide_up(units, most / unit), parts));
-}

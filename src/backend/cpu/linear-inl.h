@@ -6,7 +6,7 @@ EventProduct forward_product(const Context& context, const Tensor& input, const 
       context.data(matrix.bias),    unit};
 }
 
-// What finishes an event product by writing or adding it to `output`.
+// Makes the `finish` argument of a product whose result is written, or added, to `output`.
 auto into(Rows<float> output, bool accumulate) {
   return [=](const Patch& patch, Rows<float> sums) HWY_ATTR {
     const Rows<float> to = output.from(patch.first_row, patch.first_column);
@@ -30,7 +30,7 @@ void run(const Context& context, const op::LinearFire& op) {
 
 // The same product as forward, with the spikes transposed and the gradient's rows in place of the matrix's.
 void run(const Context& context, const op::WeightGradient& op) {
-  const auto shared = context.shared(op);
+  const auto shared = context.shared_scratch(op);
   const int64_t outputs = op.output_gradient.columns, width = Panel::columns(context.precision);
   for (int64_t first = 0; first < op.input.rows; first += gradient_rows(op)) {
     const int64_t rows = std::min(gradient_rows(op), op.input.rows - first), runs = divide_up(rows, Panel::kRows);
@@ -56,23 +56,24 @@ void run(const Context& context, const op::WeightGradient& op) {
   }
 }
 
-template <typename Operand>
-void multiply_gradient(const Context& context, const op::InputGradient& op, const Patch& patch, int thread,
-                       Rows<float> tile, const Operand* gradient) {
-  const int64_t outputs = op.weights.columns, depth = tile_size(outputs, 64, kTileDepth, 1);
-  for (int64_t k = 0; k < outputs; k += depth) {
-    const int64_t count = std::min(depth, outputs - k);
-    context.multiply(
-        thread,
-        {patch.rows, patch.columns, count, op.weights.type, {outputs, 1}, {1, outputs}, {tile.stride, 1}, k > 0},
-        gradient + k, context.rows<Operand>(op.weights)[patch.first_column] + k, tile.data);
-  }
+// Makes one tile of the product in `tile`. `a` is the first of the tile's rows, and `b` is the whole matrix.
+template <typename A, typename B>
+void multiply_tile(const Context& context, int thread, const TiledProduct& product, const Patch& patch, const A* a,
+                   const B* b, float* tile) {
+  context.multiply(thread, product.shape(patch.rows, patch.columns), a, b + patch.first_column * product.b.column,
+                   tile);
+}
+
+// The tiles of a product are numbered along each row of tiles in turn.
+Patch patch_of(const TiledProduct& product, int64_t tile) {
+  const int64_t row = tile / product.columns.count, column = tile % product.columns.count;
+  return {product.rows.first(row), product.rows.length(row), product.columns.first(column),
+          product.columns.length(column)};
 }
 
 // `read` gives the patch's gradient of the spikes.
 template <typename Operand, typename Read>
 void finish_gradient(const Context& context, const op::InputGradient& op, Patch patch, Read read) {
-  if (context.preparing) return;
   const auto to = context.rows<Operand>(op.input_gradient).from(patch.first_row, patch.first_column);
   if (op.neurons.margins) return fire_backward(context, op.neurons, patch, read, to);
   for (int64_t row = 0; row < patch.rows; ++row) {
@@ -82,27 +83,24 @@ void finish_gradient(const Context& context, const op::InputGradient& op, Patch 
 }
 
 void run(const Context& context, const op::InputGradient& op) {
-  const int64_t rows = op.input_gradient.rows, inputs = op.weights.rows, outputs = op.weights.columns;
-  const int64_t height = tile_size(rows, op.neurons.time_steps, kTileRows, context.threads());
-  const int64_t width = tile_size(inputs, 64, kTileColumns, 1), across = divide_up(inputs, width);
-  context.split(divide_up(rows, height) * across, rows * inputs, [&](const Share& share) HWY_ATTR {
-    const auto own = context.own(op, share.thread);
-    const Rows<float> tile{own.tile, width};
+  const TiledProduct product = tiling_of(op, context.threads());
+  context.split(product.tiles(), op.input_gradient.size(), [&](const Share& share) HWY_ATTR {
+    const auto own = context.thread_scratch(op, share.thread);
+    const Rows<float> tile{own.tile, product.columns.size};
     with_type(op.output_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
       for (int64_t task = share.first; task < share.end; ++task) {
-        const int64_t row = task / across * height, column = task % across * width;
-        const Patch patch{row, std::min(height, rows - row), column, std::min(width, inputs - column)};
-        const auto gradient = context.rows<Operand>(op.output_gradient).from(row);
+        const Patch patch = patch_of(product, task);
+        const auto gradient = context.rows<Operand>(op.output_gradient).from(patch.first_row);
         if (!op.weight_scales) {
-          multiply_gradient(context, op, patch, share.thread, tile, gradient.data);
+          multiply_tile(context, share.thread, product, patch, gradient.data, context.data<Operand>(op.weights),
+                        tile.data);
           finish_gradient<Operand>(context, op, patch, reader(tile));
           continue;
         }
-        if (!context.preparing && (task == share.first || column == 0)) {
-          quantize_rows(gradient, patch.rows, outputs, own.bytes, own.scales);
-        }
-        multiply_gradient(context, op, patch, share.thread, tile, own.bytes);
-        const float *by_row = own.scales, *by_column = context.data(op.weight_scales) + column;
+        if (task == share.first || patch.first_column == 0)
+          quantize_rows(gradient, patch.rows, product.depth, own.bytes, own.scales);
+        multiply_tile(context, share.thread, product, patch, own.bytes, context.data<int8_t>(op.weights), tile.data);
+        const float *by_row = own.scales, *by_column = context.data(op.weight_scales) + patch.first_column;
         finish_gradient<Operand>(context, op, patch, [=](int64_t r, int64_t c, int64_t left) SPIKEFIT_LANES {
           return load(tile[r] + c, left) * load(by_column + c, left) * splat(by_row[r]);
         });

@@ -17,79 +17,67 @@ void run(const Context& context, const op::Logits& op) {
 template <typename Operand>
 class LossChunk {
  public:
-  LossChunk(const Context& context, const op::Loss& op, int64_t first_token, int64_t tokens)
+  LossChunk(const Context& context, const op::Loss& op, const LossTiling& tiling, int64_t first_token, int64_t tokens)
       : context_(context),
         op_(op),
-        shared_(context.shared(op)),
+        tiling_(tiling),
+        shared_(context.shared_scratch(op)),
         first_token_(first_token),
         tokens_(tokens),
         d_(op.hidden.columns),
-        height_(tile_size(op.weights.rows, kLeastLossRows, kTileRows, context.threads())),
-        tiles_(divide_up(op.weights.rows, height_)),
+        height_(tiling.words.size),
+        tiles_(tiling.words.count),
         work_(op.weights.rows * tokens),
         hidden_(context.rows<Operand>(op.hidden)[first_token]),
         exponentials_{op.hidden_gradient ? reinterpret_cast<Operand*>(shared_.exponentials) : nullptr, shared_.pitch} {}
 
   // Returns the summed loss.
   double forward() const {
-    for (int64_t token = 0; token < tokens_ && !context_.preparing; ++token) {
+    for (int64_t token = 0; token < tokens_; ++token) {
       shared_.targets[token] = static_cast<int32_t>(context_.token(op_.windows, first_token_ + token, 1));
     }
     context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
-      float* logits = context_.own(op_, share.thread).logits;
-      const int64_t depth = tile_size(d_, 64, kTileDepth, 1);
+      float* logits = context_.thread_scratch(op_, share.thread).logits;
       for (int64_t tile = share.first; tile < share.end; ++tile) {
-        for (int64_t k = 0; k < d_; k += depth) {
-          context_.multiply(share.thread,
-                            {rows(tile),
-                             tokens_,
-                             std::min(depth, d_ - k),
-                             op_.hidden.type,
-                             {d_, 1},
-                             {1, d_},
-                             {shared_.pitch, 1},
-                             k > 0},
-                            weights(tile) + k, hidden_ + k, logits);
-        }
-        if (!context_.preparing) exponentiate(tile, {logits, shared_.pitch});
+        context_.multiply(share.thread, tiling_.logits(rows(tile), tokens_), weights(tile), hidden_, logits);
+        exponentiate(tile, {logits, shared_.pitch});
       }
     });
-    return context_.preparing ? 0 : combine_tiles();
+    return combine_tiles();
   }
 
   void backward() const {
     if constexpr (std::is_same_v<Operand, Half>) {
       context_.split(divide_up(d_, 64), tokens_ * d_, [&](const Share& share) HWY_ATTR {
-        if (context_.preparing) return;
         const int64_t first = 64 * share.first;
         quantize_columns({hidden_ + first, d_}, tokens_, std::min(d_, 64 * share.end) - first,
                          {shared_.hidden_bytes + first, d_}, shared_.hidden_scales + first);
       });
     }
     context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
-      const Rows<float> hidden_gradient{context_.own(op_, share.thread).hidden_gradient, d_};
-      if (!context_.preparing) std::fill_n(hidden_gradient.data, tokens_ * d_, 0);
+      const Rows<float> hidden_gradient{context_.thread_scratch(op_, share.thread).hidden_gradient, d_};
+      std::fill_n(hidden_gradient.data, tokens_ * d_, 0);
       for (int64_t tile = share.first; tile < share.end; ++tile) {
         float* factors = shared_.sums + tile * shared_.pitch;
-        if (!context_.preparing) find_factors(tile, factors);
-        const HeadTile head{context_, op_, share.thread, tile * height_, rows(tile), tokens_, factors, hidden_gradient};
+        find_factors(tile, factors);
+        const HeadTile head{context_,   op_,     tiling_, share.thread,   tile * height_,
+                            rows(tile), tokens_, factors, hidden_gradient};
         add_gradients(head, exponentials_.from(tile * height_), hidden_);
-        if (!context_.preparing) add_targets(tile, hidden_gradient);
+        add_targets(tile, hidden_gradient);
       }
     });
-    if (context_.preparing) return;
     context_.split(tokens_, tokens_ * d_, [&](const Share& share) HWY_ATTR {
       float* to = context_.rows(op_.hidden_gradient)[first_token_ + share.first];
       const int64_t count = (share.end - share.first) * d_;
       for (int part = 0; part < context_.parts(tiles_, work_); ++part) {
-        const float* from = context_.own(op_, part).hidden_gradient + share.first * d_;
+        const float* from = context_.thread_scratch(op_, part).hidden_gradient + share.first * d_;
         part == 0 ? copy_row(from, to, count) : add_row(from, to, count);
       }
     });
   }
 
  private:
-  int64_t rows(int64_t tile) const { return std::min(height_, op_.weights.rows - tile * height_); }
+  int64_t rows(int64_t tile) const { return tiling_.words.length(tile); }
   const Operand* weights(int64_t tile) const { return context_.rows<Operand>(op_.weights)[tile * height_]; }
   bool holds_target(int64_t tile, int64_t token) const {
     return static_cast<uint64_t>(shared_.targets[token] - tile * height_) < static_cast<uint64_t>(height_);
@@ -102,7 +90,8 @@ class LossChunk {
     const auto exponentials = exponentials_.from(tile * height_);
     float* maxima = shared_.maxima + tile * shared_.pitch;
     float* sums = shared_.sums + tile * shared_.pitch;
-    // Targets are kept apart. A sure one as the maximum would leave the other words too few levels of a byte.
+    // Each token's target is left out of the tile. If a target that the model is sure of were the tile's maximum, the
+    // other words' probabilities would all round to zero as bytes.
     for (int64_t token = 0; token < tokens; ++token) {
       if (!holds_target(tile, token)) continue;
       const int64_t row = shared_.targets[token] - tile * height_;
@@ -171,7 +160,8 @@ class LossChunk {
 
   const Context& context_;
   const op::Loss& op_;
-  Shared<op::Loss> shared_;
+  const LossTiling& tiling_;
+  SharedScratch<op::Loss> shared_;
   int64_t first_token_, tokens_, d_, height_, tiles_, work_;
   const Operand* hidden_;
   Rows<Operand> exponentials_;
@@ -179,13 +169,13 @@ class LossChunk {
 
 void run(const Context& context, const op::Loss& op) {
   with_type(op.hidden, [&]<typename Operand>(Operand) HWY_ATTR {
-    const int64_t tokens = op.hidden.rows, size = tile_size(tokens, kMaxLanes, loss_pitch(op), 1);
+    const LossTiling tiling(op, context.threads());
     double loss = 0;
-    for (int64_t first = 0; first < tokens; first += size) {
-      const LossChunk<Operand> chunk(context, op, first, std::min(size, tokens - first));
+    for (int64_t number = 0; number < tiling.chunks.count; ++number) {
+      const LossChunk<Operand> chunk(context, op, tiling, tiling.chunks.first(number), tiling.chunks.length(number));
       loss += chunk.forward();
       if (op.hidden_gradient) chunk.backward();
     }
-    if (!context.preparing) *context.data(op.loss) += static_cast<float>(loss * op.scale);
+    *context.data(op.loss) += static_cast<float>(loss * op.scale);
   });
 }

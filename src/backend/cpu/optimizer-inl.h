@@ -13,10 +13,10 @@ void run(const Context& context, const op::GradientNorm& op) {
       const float* block = context.data(op.gradient) + first;
       squares += dot(block, block, std::min(kBlock, count - first));
     }
-    *context.own(op, share.thread).squares = squares;
+    *context.thread_scratch(op, share.thread).squares = squares;
   });
   double squares = 0;
-  for (int part = 0; part < context.parts(blocks, count); ++part) squares += *context.own(op, part).squares;
+  for (int part = 0; part < context.parts(blocks, count); ++part) squares += *context.thread_scratch(op, part).squares;
   judge_step(*context.data<StepControl>(op.control), std::exchange(*context.data(op.loss), 0),
              static_cast<float>(std::sqrt(squares)), op.clip);
 }

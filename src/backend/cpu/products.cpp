@@ -5,7 +5,7 @@
 #include <array>
 #include <dnnl.hpp>
 
-#include "backend/layout/cpu.h"
+#include "backend/cpu/tilings.h"
 #include "base/error.h"
 
 namespace spikefit::cpu {
@@ -38,8 +38,20 @@ struct Part {
   int64_t a = 0, b = 0, c = 0;
 };
 
-// Cuts the longest side.
-std::array<Part, 2> halves(const ProductShape& whole) {
+// Calls body(Part) for each piece of a product. A deep one is cut along its depth, and any other in two across its
+// longest side.
+template <typename Body>
+void for_pieces(const ProductShape& whole, const Body& body) {
+  if (whole.k > kTileDepth) {
+    const Tiles depths(whole.k, 64, kTileDepth);
+    for (int64_t tile = 0; tile < depths.count; ++tile) {
+      Part part{whole, depths.first(tile) * whole.a.column, depths.first(tile) * whole.b.row};
+      part.shape.k = depths.length(tile);
+      part.shape.accumulate = whole.accumulate || tile > 0;
+      body(part);
+    }
+    return;
+  }
   const int64_t longest = std::max({whole.m, whole.n, whole.k}), half = longest / 2;
   const auto side = whole.m == longest ? &ProductShape::m : whole.n == longest ? &ProductShape::n : &ProductShape::k;
   Part first{whole}, second{whole};
@@ -53,7 +65,8 @@ std::array<Part, 2> halves(const ProductShape& whole) {
     second = {second.shape, half * whole.a.column, half * whole.b.row, 0};
     second.shape.accumulate = true;
   }
-  return {first, second};
+  body(first);
+  body(second);
 }
 
 }  // namespace
@@ -81,6 +94,11 @@ Products::~Products() = default;
 
 void Products::prepare(const ProductShape& shape) {
   if (products_.contains(shape)) return;
+  const auto prepare_pieces = [&] {
+    for_pieces(shape, [&](const Part& part) { prepare(part.shape); });
+    products_.emplace(shape, nullptr);
+  };
+  if (shape.k > kTileDepth) return prepare_pieces();
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
@@ -95,12 +113,10 @@ void Products::prepare(const ProductShape& shape) {
   const size_t needed = description.scratchpad_desc().get_size();
   if (needed > workspace_.size()) {
     if (shape.m * shape.n * shape.k == 1) {
-      fail_uncoded(ErrorKind::internal, "A product needs {} bytes of workspace, and the plan has {}.", needed,
-                   workspace_.size());
+      fail(ErrorKind::internal, "workspace_too_small",
+           "A product needs {needed} bytes of workspace, and the plan has {planned}.", needed, workspace_.size());
     }
-    for (const Part& half : halves(shape)) prepare(half.shape);
-    products_.emplace(shape, nullptr);
-    return;
+    return prepare_pieces();
   }
   auto product = std::make_unique<Product>();
   product->primitive = dnnl::matmul(description);
@@ -115,10 +131,10 @@ void Products::multiply(const ProductShape& shape, const void* a, const void* b,
   const Product* found = products_.at(shape).get();
   if (found == nullptr) {
     const int64_t size = Tensor{0, 1, 1, shape.input}.bytes();
-    for (const Part& half : halves(shape)) {
-      multiply(half.shape, static_cast<const char*>(a) + half.a * size, static_cast<const char*>(b) + half.b * size,
-               c + half.c);
-    }
+    for_pieces(shape, [&](const Part& part) {
+      multiply(part.shape, static_cast<const char*>(a) + part.a * size, static_cast<const char*>(b) + part.b * size,
+               c + part.c);
+    });
     return;
   }
   const Product& product = *found;

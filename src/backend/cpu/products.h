@@ -38,7 +38,8 @@ class Products {
   Products(Products&&) noexcept;
   ~Products();
 
-  // Makes the code for this shape, once. One that would need more workspace on this processor is done in halves.
+  // Makes the code for this shape, once. A product that is too deep for the cache, or that would need more workspace on
+  // this processor, is done in pieces.
   void prepare(const ProductShape& shape);
   void multiply(const ProductShape& shape, const void* a, const void* b, float* c);
 
@@ -46,7 +47,7 @@ class Products {
   struct Product;
 
   std::span<std::byte> workspace_;
-  std::map<ProductShape, std::unique_ptr<Product>> products_;  // Null for one that is done in halves.
+  std::map<ProductShape, std::unique_ptr<Product>> products_;  // Null for one that is done in pieces.
 };
 
 }  // namespace spikefit::cpu

@@ -11,7 +11,8 @@ void run(const Context& context, const op::Readout& op) {
   const int64_t time_steps = op.x.rows / op.hidden.rows, d = op.x.columns;
   context.split(op.hidden.rows, op.x.size(), [&](const Share& share) HWY_ATTR {
     for (int64_t token = share.first; token < share.end; ++token) {
-      float* mixed = op.norm.values ? context.rows(op.norm.values)[token] : context.own(op, share.thread).mixed;
+      float* mixed =
+          op.norm.values ? context.rows(op.norm.values)[token] : context.thread_scratch(op, share.thread).mixed;
       copy_row(context.rows(op.table)[context.token(op.windows, token)], mixed, d, *context.data(op.mix));
       for (int64_t t = 0; t < time_steps; ++t) {
         add_row(context.rows(op.x)[token * time_steps + t], mixed, d, 1 / static_cast<float>(time_steps));

@@ -36,7 +36,7 @@ void trace_window(const op::Trace& op, Rows<T> values, int64_t first, int64_t en
 void run(const Context& context, const op::Trace& op) {
   const int64_t time_steps = op.time_steps;
   context.split(op.values.rows / op.seq_len, op.values.size(), [&](const Share& share) HWY_ATTR {
-    const Rows<float> traces{op.carry ? context.data(op.carry) : context.own(op, share.thread).trace,
+    const Rows<float> traces{op.carry ? context.data(op.carry) : context.thread_scratch(op, share.thread).trace,
                              op.values.columns};
     with_type(op.values, [&]<typename T>(T) HWY_ATTR {
       for (int64_t task = share.first / time_steps * time_steps; task < share.end; task += time_steps) {

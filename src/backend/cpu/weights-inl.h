@@ -46,7 +46,7 @@ void run(const Context& context, const op::Pack& op) {
 template <typename Operation, typename Body>
 void split_strips(const Context& context, const Operation& op, const Body& body) {
   context.split(divide_up(op.index.rows, kStripColumns), op.dense.size(), [&](const Share& share) HWY_ATTR {
-    const Rows<float> strip{context.own(op, share.thread).strip, kStripColumns};
+    const Rows<float> strip{context.thread_scratch(op, share.thread).strip, kStripColumns};
     for (int64_t first = share.first * kStripColumns; first < share.end * kStripColumns; first += kStripColumns) {
       body(first, std::min(kStripColumns, op.index.rows - first), strip);
     }

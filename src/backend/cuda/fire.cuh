@@ -13,13 +13,17 @@ struct Layer {
   float gain;
   View spikes;
   View margins;
+  NeuronSettings settings;
+  float leak;  // Of the gradient.
 
   Layer(const Context& context, const op::Neurons& neurons)
       : type(neurons.type),
         time_steps(static_cast<int>(neurons.time_steps)),
         gain(neurons.gain),
         spikes(context[neurons.spikes]),
-        margins(context[neurons.margins]) {}
+        margins(context[neurons.margins]),
+        settings(neurons.settings),
+        leak(with_neuron(type, [&](auto neuron) { return neuron.gradient_leak(neurons.settings); })) {}
 
   Layer slice(int64_t first_row, int64_t count) const {
     Layer part = *this;
@@ -33,24 +37,20 @@ struct Layer {
   __device__ void fire(int64_t token, int64_t octet, const Current& current) const {
     if (8 * octet >= spikes.columns) {
       for (int step = 0; step < time_steps; ++step) spikes.row<uint8_t>(token * time_steps + step)[octet] = 0;
-    } else if (type == NeuronType::lif) {
-      fire_as<NeuronType::lif>(token, octet, current);
-    } else if (type == NeuronType::evo_lif) {
-      fire_as<NeuronType::evo_lif>(token, octet, current);
     } else {
-      fire_as<NeuronType::izhikevich>(token, octet, current);
+      with_neuron(type, [&](auto neuron) { fire_as<decltype(neuron)>(token, octet, current); });
     }
   }
 
-  template <NeuronType Type, typename Current>
+  template <typename Neuron, typename Current>
   __device__ void fire_as(int64_t token, int64_t octet, const Current& current) const {
-    Neuron<Type> neurons[8];
+    Neuron neurons[8];
     for (int step = 0; step < time_steps; ++step) {
       const int64_t row = token * time_steps + step;
       Octet margin = gain * current(row, step);
       uint32_t fired = 0;
       for (int i = 0; i < 8; ++i) {
-        margin[i] = neurons[i].step(margin[i]);
+        margin[i] = neurons[i].step(margin[i], settings);
         fired |= margin[i] >= 0 ? 1U << i : 0;
       }
       spikes.row<uint8_t>(row)[octet] = static_cast<uint8_t>(fired & columns_below(spikes.columns, octet));
@@ -77,7 +77,7 @@ struct Layer {
       if (margins.format == Format::i8) {
         for (int i = 0; i < 8; ++i) margin[i] = widen_margin(margin[i]);
       }
-      for (int i = 0; i < 8; ++i) later[i] = current_gradient(gradient[i], margin[i], later[i], leak_of(type));
+      for (int i = 0; i < 8; ++i) later[i] = current_gradient(gradient[i], margin[i], later[i], leak);
       take(row, step, gain * later);
     }
   }

@@ -1,21 +1,10 @@
 #pragma once
 
-// The shared neuron and optimizer maths, with one float for a lane.
-
-#include "backend/constants.h"
+#include "backend/scalar_maths.h"
 
 namespace spikefit::cuda {
 
-using Lane = float;
-
-SPIKEFIT_HOST_DEVICE inline Lane splat(float value) { return value; }
-SPIKEFIT_HOST_DEVICE inline Lane select(bool condition, Lane yes, Lane no) { return condition ? yes : no; }
-SPIKEFIT_HOST_DEVICE inline Lane lane_min(Lane a, Lane b) { return fminf(a, b); }
-SPIKEFIT_HOST_DEVICE inline Lane lane_max(Lane a, Lane b) { return fmaxf(a, b); }
-SPIKEFIT_HOST_DEVICE inline Lane lane_floor(Lane value) { return floorf(value); }
-SPIKEFIT_HOST_DEVICE inline Lane lane_round(Lane value) { return rintf(value); }
-SPIKEFIT_HOST_DEVICE inline Lane lane_sqrt(Lane value) { return sqrtf(value); }
-
-#include "backend/lane_maths.h"
+// On the card, a lane of the shared neuron and optimizer maths is one thread's float.
+using namespace scalar;
 
 }  // namespace spikefit::cuda

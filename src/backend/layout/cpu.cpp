@@ -16,9 +16,15 @@ class CpuLayout final : public Layout {
     return {cpu::has_bf16() ? DType::half : DType::f32, DType::i8, DType::half, cpu::has_int8()};
   }
 
-  // Enough to give each thread work, and to repay reading the weights; no more, so that activations stay in cache.
+  // A slice is long enough to give each thread work and to repay reading the weights, and otherwise as short as it can
+  // be, so that its activations stay in cache.
   int64_t slice_tokens(int64_t d_model) const override {
     return std::max(int64_t{128} * threads_, static_cast<int64_t>(std::bit_ceil<uint64_t>(d_model / 2)));
+  }
+
+  // A wider model gains little from tracks. Longer windows would keep more tokens in memory than a shared slice does.
+  TrackLimits track_limits() const override {
+    return {.d_model = 256, .seq_len = 128, .gradient_bytes = int64_t{128} << 20};
   }
 
   int64_t workspace_bytes() const override { return threads_ * cpu::kWorkspacePerThread; }

@@ -16,11 +16,11 @@ inline constexpr int64_t kTileRows = 256;     // Of every product; at least the 
 inline constexpr int64_t kTileColumns = 256;  // Of a dense product.
 inline constexpr int64_t kTileDepth = 1024;   // Of a dense product.
 
-// Each thread's part of the workspace is oneDNN's, then room for a kernel's own scratch. Scratch that fits there stays
-// at one address from kernel to kernel, and so in that core's cache.
+// Each thread has a part of the workspace: first oneDNN's room, then room for a kernel's ThreadScratch. Scratch that
+// fits there has the same address in every kernel, so it stays in that core's cache.
 inline constexpr int64_t kLibraryBytes = int64_t{1} << 20;
-inline constexpr int64_t kHomeBytes = int64_t{1} << 19;
-inline constexpr int64_t kWorkspacePerThread = kLibraryBytes + kHomeBytes;
+inline constexpr int64_t kResidentScratchBytes = int64_t{1} << 19;
+inline constexpr int64_t kWorkspacePerThread = kLibraryBytes + kResidentScratchBytes;
 
 // Whether dense products run in bf16 here.
 bool has_bf16();
@@ -46,9 +46,9 @@ struct alignas(64) Panel {
 };
 
 // Hands out consecutive pieces of memory.
-class Carver {
+class BumpAllocator {
  public:
-  explicit Carver(std::byte* start = nullptr) : start_(start) {}
+  explicit BumpAllocator(std::byte* start = nullptr) : start_(start) {}
 
   template <typename T>
   T* take(int64_t count) {
@@ -65,15 +65,15 @@ class Carver {
 };
 
 // The part of an operation's scratch that its threads share. Each thread's own part follows it, unless it fits
-// kHomeBytes.
+// kResidentScratchBytes.
 template <typename Operation>
-struct Shared {
-  Shared(Carver&, const Operation&, Precision) {}
+struct SharedScratch {
+  SharedScratch(BumpAllocator&, const Operation&, Precision) {}
 };
 
 template <typename Operation>
-struct Own {
-  Own(Carver&, const Operation&) {}
+struct ThreadScratch {
+  ThreadScratch(BumpAllocator&, const Operation&) {}
 };
 
 // For a product whose left side is spikes, `depth` to a row.
@@ -81,11 +81,11 @@ struct EventScratch {
   static constexpr int64_t kGroupRows = 64;
   static constexpr int64_t kListStep = 4;  // A list is padded to a multiple of this, with a panel's row of zeros.
 
-  EventScratch(Carver& carver, int64_t depth)
-      : lists(carver.take<uint8_t>(kTileRows * round_up(depth, Panel::kRows) + 64 + kListStep)),
-        counts(carver.take<uint8_t>(kTileRows * divide_up(depth, Panel::kRows))),
-        sums(carver.take<float>(kTileRows * Panel::kMaxColumns)),
-        finished(carver.take<float>(kGroupRows * Panel::kMaxColumns)) {}
+  EventScratch(BumpAllocator& allocator, int64_t depth)
+      : lists(allocator.take<uint8_t>(kTileRows * round_up(depth, Panel::kRows) + 64 + kListStep)),
+        counts(allocator.take<uint8_t>(kTileRows * divide_up(depth, Panel::kRows))),
+        sums(allocator.take<float>(kTileRows * Panel::kMaxColumns)),
+        finished(allocator.take<float>(kGroupRows * Panel::kMaxColumns)) {}
 
   uint8_t* lists;   // For each panel's worth of depth, then each row: where it fired.
   uint8_t* counts;  // The length of each list.
@@ -94,39 +94,39 @@ struct EventScratch {
 };
 
 template <>
-struct Own<op::Linear> : EventScratch {
-  Own(Carver& carver, const op::Linear& op) : EventScratch(carver, op.input.columns) {}
+struct ThreadScratch<op::Linear> : EventScratch {
+  ThreadScratch(BumpAllocator& allocator, const op::Linear& op) : EventScratch(allocator, op.input.columns) {}
 };
 
 template <>
-struct Own<op::LinearFire> : EventScratch {
-  Own(Carver& carver, const op::LinearFire& op) : EventScratch(carver, op.input.columns) {}
+struct ThreadScratch<op::LinearFire> : EventScratch {
+  ThreadScratch(BumpAllocator& allocator, const op::LinearFire& op) : EventScratch(allocator, op.input.columns) {}
 };
 
-// A weight gradient takes this many rows at a time.
+// The rows that a weight gradient takes at a time.
 constexpr int64_t gradient_rows(const op::WeightGradient& op) { return std::min<int64_t>(op.input.rows, 1024); }
 
 template <>
-struct Shared<op::WeightGradient> {
-  Shared(Carver& carver, const op::WeightGradient& op, Precision precision)
-      : fired(carver.take<uint8_t>(op.input.row_bytes() * round_up(gradient_rows(op), Panel::kRows))),
-        panels(carver.take<Panel>(Panel::count(gradient_rows(op), op.output_gradient.columns, precision))) {}
+struct SharedScratch<op::WeightGradient> {
+  SharedScratch(BumpAllocator& allocator, const op::WeightGradient& op, Precision precision)
+      : fired(allocator.take<uint8_t>(op.input.row_bytes() * round_up(gradient_rows(op), Panel::kRows))),
+        panels(allocator.take<Panel>(Panel::count(gradient_rows(op), op.output_gradient.columns, precision))) {}
 
   uint8_t* fired;  // The input's bits, transposed.
   Panel* panels;
 };
 
 template <>
-struct Own<op::WeightGradient> : EventScratch {
-  Own(Carver& carver, const op::WeightGradient& op) : EventScratch(carver, gradient_rows(op)) {}
+struct ThreadScratch<op::WeightGradient> : EventScratch {
+  ThreadScratch(BumpAllocator& allocator, const op::WeightGradient& op) : EventScratch(allocator, gradient_rows(op)) {}
 };
 
 template <>
-struct Own<op::InputGradient> {
-  Own(Carver& carver, const op::InputGradient& op)
-      : tile(carver.take<float>(kTileRows * kTileColumns)),
-        bytes(carver.take<int8_t>(op.weight_scales ? kTileRows * op.weights.columns : 0)),
-        scales(carver.take<float>(kTileRows)) {}
+struct ThreadScratch<op::InputGradient> {
+  ThreadScratch(BumpAllocator& allocator, const op::InputGradient& op)
+      : tile(allocator.take<float>(kTileRows * kTileColumns)),
+        bytes(allocator.take<int8_t>(op.weight_scales ? kTileRows * op.weights.columns : 0)),
+        scales(allocator.take<float>(kTileRows)) {}
 
   float* tile;
   int8_t* bytes;  // The tile's rows of the gradient, quantized.
@@ -134,11 +134,11 @@ struct Own<op::InputGradient> {
 };
 
 template <>
-struct Own<op::Encode> {
-  Own(Carver& carver, const op::Encode& op)
-      : current(carver.take<float>(op.neurons.time_steps * op.x.columns)),
-        spikes(carver.take<uint8_t>(op.neurons.time_steps * op.neurons.spikes.row_bytes())),
-        previous(carver.take<uint8_t>(op.neurons.time_steps * op.neurons.spikes.row_bytes())) {}
+struct ThreadScratch<op::Encode> {
+  ThreadScratch(BumpAllocator& allocator, const op::Encode& op)
+      : current(allocator.take<float>(op.neurons.time_steps * op.x.columns)),
+        spikes(allocator.take<uint8_t>(op.neurons.time_steps * op.neurons.spikes.row_bytes())),
+        previous(allocator.take<uint8_t>(op.neurons.time_steps * op.neurons.spikes.row_bytes())) {}
 
   float* current;
   uint8_t* spikes;
@@ -146,30 +146,32 @@ struct Own<op::Encode> {
 };
 
 template <>
-struct Own<op::EncodeBackward> {
-  Own(Carver& carver, const op::EncodeBackward& op)
-      : gradient(carver.take<float>(op.neurons.time_steps * op.spike_gradient.columns)) {}
+struct ThreadScratch<op::EncodeBackward> {
+  ThreadScratch(BumpAllocator& allocator, const op::EncodeBackward& op)
+      : gradient(allocator.take<float>(op.neurons.time_steps * op.spike_gradient.columns)) {}
 
   float* gradient;
 };
 
 template <>
-struct Own<op::Trace> {
-  Own(Carver& carver, const op::Trace& op) : trace(carver.take<float>(op.time_steps * op.values.columns)) {}
+struct ThreadScratch<op::Trace> {
+  ThreadScratch(BumpAllocator& allocator, const op::Trace& op)
+      : trace(allocator.take<float>(op.time_steps * op.values.columns)) {}
 
   float* trace;
 };
 
 template <>
-struct Own<op::Readout> {
-  Own(Carver& carver, const op::Readout& op) : mixed(carver.take<float>(op.x.columns)) {}
+struct ThreadScratch<op::Readout> {
+  ThreadScratch(BumpAllocator& allocator, const op::Readout& op) : mixed(allocator.take<float>(op.x.columns)) {}
 
   float* mixed;
 };
 
 template <>
-struct Shared<op::EmbedBackward> {
-  Shared(Carver& carver, const op::EmbedBackward& op, Precision) : dots(carver.take<float>(op.readout_gradient.rows)) {}
+struct SharedScratch<op::EmbedBackward> {
+  SharedScratch(BumpAllocator& allocator, const op::EmbedBackward& op, Precision)
+      : dots(allocator.take<float>(op.readout_gradient.rows)) {}
 
   float* dots;
 };
@@ -178,16 +180,16 @@ struct Shared<op::EmbedBackward> {
 struct HeadScratch {
   static constexpr int64_t kQueries = 16;  // Taken together.
 
-  HeadScratch(Carver& carver, const Tensor& qkv, const op::Heads& heads)
+  HeadScratch(BumpAllocator& allocator, const Tensor& qkv, const op::Heads& heads)
       : head_size(qkv.columns / 3 / heads.count),
         channels(round_up(head_size, kMaxLanes)),
         words(divide_up(head_size, 32)),
         keys(round_up(heads.seq_len, kMaxLanes) + kMaxLanes),  // The extra vector spreads rows over the cache's sets.
-        query_words(carver.take<uint32_t>(kQueries * words)),
-        key_words(carver.take<uint32_t>(words * keys)),
-        values(carver.take<float>(keys * channels)),
-        weights(carver.take<float>(kQueries * keys)),
-        result(carver.take<float>(kQueries * channels)) {}
+        query_words(allocator.take<uint32_t>(kQueries * words)),
+        key_words(allocator.take<uint32_t>(words * keys)),
+        values(allocator.take<float>(keys * channels)),
+        weights(allocator.take<float>(kQueries * keys)),
+        result(allocator.take<float>(kQueries * channels)) {}
 
   int64_t head_size, channels, words, keys;
   uint32_t* query_words;  // (queries, words)
@@ -198,21 +200,21 @@ struct HeadScratch {
 };
 
 template <>
-struct Own<op::Attention> : HeadScratch {
-  Own(Carver& carver, const op::Attention& op) : HeadScratch(carver, op.qkv, op.heads) {}
+struct ThreadScratch<op::Attention> : HeadScratch {
+  ThreadScratch(BumpAllocator& allocator, const op::Attention& op) : HeadScratch(allocator, op.qkv, op.heads) {}
 };
 
 template <>
-struct Own<op::AttentionBackward> : HeadScratch {
-  Own(Carver& carver, const op::AttentionBackward& op)
-      : HeadScratch(carver, op.qkv, op.heads),
-        value_words(carver.take<uint32_t>(words * keys)),
-        key_floats(carver.take<float>(keys * channels)),
-        key_gradient(carver.take<float>(keys * channels)),
-        value_gradient(carver.take<float>(keys * channels)),
-        query_floats(carver.take<float>(kQueries * channels)),
-        read_gradient(carver.take<float>(kQueries * channels)),
-        score_gradient(carver.take<float>(kQueries * keys)) {}
+struct ThreadScratch<op::AttentionBackward> : HeadScratch {
+  ThreadScratch(BumpAllocator& allocator, const op::AttentionBackward& op)
+      : HeadScratch(allocator, op.qkv, op.heads),
+        value_words(allocator.take<uint32_t>(words * keys)),
+        key_floats(allocator.take<float>(keys * channels)),
+        key_gradient(allocator.take<float>(keys * channels)),
+        value_gradient(allocator.take<float>(keys * channels)),
+        query_floats(allocator.take<float>(kQueries * channels)),
+        read_gradient(allocator.take<float>(kQueries * channels)),
+        score_gradient(allocator.take<float>(kQueries * keys)) {}
 
   uint32_t* value_words;
   float *key_floats, *key_gradient, *value_gradient, *query_floats, *read_gradient, *score_gradient;
@@ -232,18 +234,18 @@ constexpr int64_t if_bytes(const op::Loss& op, int64_t count) {
 }
 
 template <>
-struct Shared<op::Loss> {
-  Shared(Carver& carver, const op::Loss& op, Precision)
+struct SharedScratch<op::Loss> {
+  SharedScratch(BumpAllocator& allocator, const op::Loss& op, Precision)
       : pitch(loss_pitch(op)),
-        exponentials(
-            carver.take<std::byte>(op.hidden_gradient ? Tensor{0, op.weights.rows, pitch, op.hidden.type}.bytes() : 0)),
-        maxima(carver.take<float>(divide_up(op.weights.rows, kLeastLossRows) * pitch)),
-        sums(carver.take<float>(divide_up(op.weights.rows, kLeastLossRows) * pitch)),
-        targets(carver.take<int32_t>(pitch)),
-        target_logits(carver.take<float>(pitch)),
-        log_sums(carver.take<float>(pitch)),
-        hidden_bytes(carver.take<int8_t>(if_bytes(op, loss_tokens(op) * op.hidden.columns))),
-        hidden_scales(carver.take<float>(if_bytes(op, op.hidden.columns))) {}
+        exponentials(allocator.take<std::byte>(
+            op.hidden_gradient ? Tensor{0, op.weights.rows, pitch, op.hidden.type}.bytes() : 0)),
+        maxima(allocator.take<float>(divide_up(op.weights.rows, kLeastLossRows) * pitch)),
+        sums(allocator.take<float>(divide_up(op.weights.rows, kLeastLossRows) * pitch)),
+        targets(allocator.take<int32_t>(pitch)),
+        target_logits(allocator.take<float>(pitch)),
+        log_sums(allocator.take<float>(pitch)),
+        hidden_bytes(allocator.take<int8_t>(if_bytes(op, loss_tokens(op) * op.hidden.columns))),
+        hidden_scales(allocator.take<float>(if_bytes(op, op.hidden.columns))) {}
 
   int64_t pitch;
   std::byte* exponentials;  // Operand (vocabulary, tokens), less each tile's maximum. Targets are left out.
@@ -255,13 +257,13 @@ struct Shared<op::Loss> {
 };
 
 template <>
-struct Own<op::Loss> {
-  Own(Carver& carver, const op::Loss& op)
-      : logits(carver.take<float>(kTileRows * std::max(loss_pitch(op), kTileColumns))),
-        hidden_gradient(carver.take<float>(op.hidden_gradient ? loss_tokens(op) * op.hidden.columns : 0)),
-        by_word(carver.take<uint8_t>(if_bytes(op, kTileRows * loss_pitch(op)))),
-        by_token(carver.take<uint8_t>(if_bytes(op, kTileRows * loss_pitch(op)))),
-        weight_bytes(carver.take<int8_t>(if_bytes(op, kTileRows * kTileColumns))) {}
+struct ThreadScratch<op::Loss> {
+  ThreadScratch(BumpAllocator& allocator, const op::Loss& op)
+      : logits(allocator.take<float>(kTileRows * std::max(loss_pitch(op), kTileColumns))),
+        hidden_gradient(allocator.take<float>(op.hidden_gradient ? loss_tokens(op) * op.hidden.columns : 0)),
+        by_word(allocator.take<uint8_t>(if_bytes(op, kTileRows * loss_pitch(op)))),
+        by_token(allocator.take<uint8_t>(if_bytes(op, kTileRows * loss_pitch(op)))),
+        weight_bytes(allocator.take<int8_t>(if_bytes(op, kTileRows * kTileColumns))) {}
 
   float* logits;           // Backward, a product of bytes.
   float* hidden_gradient;  // From this thread's tiles.
@@ -273,15 +275,16 @@ inline constexpr int64_t kStripColumns = 16;
 
 template <typename Operation>
   requires std::same_as<Operation, op::Expand> || std::same_as<Operation, op::Gather>
-struct Own<Operation> {
-  Own(Carver& carver, const Operation& op) : strip(carver.take<float>(op.dense.rows * kStripColumns)) {}
+struct ThreadScratch<Operation> {
+  ThreadScratch(BumpAllocator& allocator, const Operation& op)
+      : strip(allocator.take<float>(op.dense.rows * kStripColumns)) {}
 
   float* strip;
 };
 
 template <>
-struct Own<op::GradientNorm> {
-  Own(Carver& carver, const op::GradientNorm&) : squares(carver.take<double>(1)) {}
+struct ThreadScratch<op::GradientNorm> {
+  ThreadScratch(BumpAllocator& allocator, const op::GradientNorm&) : squares(allocator.take<double>(1)) {}
 
   double* squares;
 };
@@ -293,10 +296,10 @@ struct ScratchSizes {
 
 template <typename Operation>
 ScratchSizes scratch_sizes(const Operation& op, Precision precision) {
-  Carver shared, own;
-  [[maybe_unused]] const Shared<Operation> first(shared, op, precision);
-  [[maybe_unused]] const Own<Operation> second(own, op);
-  return {shared.used(), own.used() > kHomeBytes ? own.used() : 0};
+  BumpAllocator shared, own;
+  [[maybe_unused]] const SharedScratch<Operation> first(shared, op, precision);
+  [[maybe_unused]] const ThreadScratch<Operation> second(own, op);
+  return {shared.used(), own.used() > kResidentScratchBytes ? own.used() : 0};
 }
 
 }  // namespace spikefit::cpu

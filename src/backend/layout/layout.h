@@ -14,6 +14,13 @@ struct Formats {
   bool quantizes = false;         // Input gradients read i8 weights, and not an Operand.
 };
 
+// The largest run that uses tracks, which model/plan/slices.h explains. Zeros mean that the device has no use for them.
+struct TrackLimits {
+  int64_t d_model = 0;
+  int64_t seq_len = 0;
+  int64_t gradient_bytes = 0;  // Of all the tracks' copies of the gradient.
+};
+
 // All that a plan needs to know of a device. It is plain arithmetic, and no size falls when an argument grows.
 class Layout {
  public:
@@ -22,12 +29,13 @@ class Layout {
   virtual Formats formats() const = 0;
   // The most tokens that a slice takes, unless one window is longer.
   virtual int64_t slice_tokens(int64_t d_model) const = 0;
+  virtual TrackLimits track_limits() const { return {}; }
   virtual int64_t workspace_bytes() const = 0;
-  // Of op::Matrix's `packed`. Zero where products read `operand` itself.
+  // The size of op::Matrix's `packed`. It is zero where products read `operand` itself.
   virtual int64_t packed_bytes(int64_t inputs, int64_t outputs) const = 0;
-  // Of op::Attention's `saved`.
+  // The size of op::Attention's `saved`.
   virtual int64_t attention_saved_bytes(int64_t rows, int64_t d_model, int64_t heads) const = 0;
-  // One plan is sized with a number of rows that is not a whole number of windows.
+  // The operation's rows need not be a whole number of windows: the plan measures its largest possible slice.
   virtual int64_t scratch_bytes(const Op& op) const = 0;
 };
 

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t kFormatVersion = 2;
 constexpr const char* kManifest = "artifact_manifest.json";
+constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kConfig = "config.json";
 constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kTokenizerConfig = "tokenizer_config.json";
@@ -25,14 +26,9 @@ constexpr int64_t kMaxSteps = int64_t{1} << 44;
 constexpr int64_t kMaxWindows = int64_t{1} << 60;
 constexpr int64_t kMaxVocabulary = std::numeric_limits<int32_t>::max();
 
-const char* file_of(Slot slot) {
-  if (slot == Slot::weights) return "model.safetensors";
-  return slot == Slot::first_moment ? "first_moment.safetensors" : "second_moment.safetensors";
-}
+std::string file_of(const OptimizerSlot& state) { return state.name + ".safetensors"; }
 
-bool is_optimizer_state(std::string_view name) {
-  return name == file_of(Slot::first_moment) || name == file_of(Slot::second_moment);
-}
+bool is_optimizer_state(std::string_view name) { return name.ends_with(".safetensors") && name != kWeights; }
 
 bool is_plain_name(std::string_view name) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-'; };
@@ -147,14 +143,14 @@ std::string read_whole(const InputFile& file, int64_t limit) {
 }  // namespace
 
 ModelDraft::ModelDraft(const Engine& engine, ModelConfig config, const fs::path& folder)
-    : path_(folder), config_(std::move(config)), output_(folder), weights_(output_.staging() / file_of(Slot::weights)) {
-  digests_[file_of(Slot::weights)] = write_safetensors(engine, Slot::weights, weights_);
+    : path_(folder), config_(std::move(config)), output_(folder), weights_(output_.staging() / kWeights) {
+  digests_[kWeights] = write_safetensors(engine, Slot::weights, weights_);
 }
 
 void ModelDraft::add_optimizer(const Engine& engine) {
-  for (const Slot slot : {Slot::first_moment, Slot::second_moment}) {
-    AtomicFile file(output_.staging() / file_of(slot));
-    digests_[file_of(slot)] = write_safetensors(engine, slot, file);
+  for (const OptimizerSlot& state : engine.optimizer_slots()) {
+    AtomicFile file(output_.staging() / file_of(state));
+    digests_[file_of(state)] = write_safetensors(engine, state.slot, file);
     file.commit();
   }
 }
@@ -186,7 +182,7 @@ ModelFolder::ModelFolder(fs::path folder) : folder_(std::move(folder)) {
   config_ = parse_config(Document(folder_ / kConfig, content(kConfig)));
 
   // Looking a file up fails unless the manifest lists it. A tokenizer that it does not list would go unchecked.
-  entry(file_of(Slot::weights));
+  entry(kWeights);
   if (config_.request.tokenizer != "byte") entry(kTokenizer);
   for (const char* name : {kTokenizer, kTokenizerConfig}) {
     if (fs::exists(folder_ / name, error)) entry(name);
@@ -273,21 +269,20 @@ Spec ModelFolder::spec(Purpose purpose, Device device, int64_t seq_len, int thre
   request.eval_tokens = std::max(request.eval_tokens, seq_len);
   request.device = device;
   if (purpose == Purpose::generation) {
-    const int64_t weights = entry(file_of(Slot::weights)).file->size();
+    const int64_t weights = entry(kWeights).file->size();
     threads = static_cast<int>(std::clamp<int64_t>(weights / kBytesPerGeneratingThread, 1, threads));
   }
   return {.request = request, .vocab_size = config_.vocab_size, .purpose = purpose, .threads = threads};
 }
 
-void ModelFolder::load(Slot slot, Engine& engine) const {
-  check_digest(file_of(slot), read_safetensors(*entry(file_of(slot)).file, slot, engine));
+void ModelFolder::load(const std::string& name, Slot slot, Engine& engine) const {
+  check_digest(name, read_safetensors(*entry(name).file, slot, engine));
 }
 
-void ModelFolder::load_weights(Engine& engine) const { load(Slot::weights, engine); }
+void ModelFolder::load_weights(Engine& engine) const { load(kWeights, Slot::weights, engine); }
 
 void ModelFolder::load_optimizer(Engine& engine) const {
-  load(Slot::first_moment, engine);
-  load(Slot::second_moment, engine);
+  for (const OptimizerSlot& state : engine.optimizer_slots()) load(file_of(state), state.slot, engine);
 }
 
 void ModelFolder::copy_to(const fs::path& folder) const {

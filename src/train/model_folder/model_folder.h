@@ -84,7 +84,7 @@ class ModelFolder {
   std::string content(const std::string& name) const;
   void check_digest(const std::string& name, const std::string& found) const;
   void stream(const std::string& name, const std::function<void(std::string_view)>& take) const;
-  void load(Slot slot, Engine& engine) const;
+  void load(const std::string& name, Slot slot, Engine& engine) const;
 
   fs::path folder_;
   std::map<std::string, Entry> entries_;

@@ -30,7 +30,7 @@ std::string make_header(const std::vector<TensorInfo>& tensors, Slot slot) {
   Json header = {{kMetadata, {{"format", "pt"}}}};
   int64_t offset = 0;
   for (const TensorInfo& tensor : tensors) {
-    if (!has_slot(tensor, slot)) continue;
+    if (!tensor.has(slot)) continue;
     const int64_t end = offset + tensor_bytes(tensor);
     header[tensor.name] = {{"dtype", dtype(tensor)}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
     offset = end;
@@ -84,7 +84,7 @@ std::vector<size_t> stored_order(const InputFile& file, std::string_view header_
   if (!header.is_object()) refuse(file, message("safetensors_header_not_object", "its header is not a JSON object."));
   std::vector<std::pair<uint64_t, size_t>> places;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (has_slot(tensors[i], slot)) places.emplace_back(checked_offset(file, header, tensors[i]), i);
+    if (tensors[i].has(slot)) places.emplace_back(checked_offset(file, header, tensors[i]), i);
   }
   if (header.size() - header.count(kMetadata) != places.size())
     refuse(file, message("tensors_extra", "it has tensors that the model has not."));
@@ -118,7 +118,7 @@ std::string write_safetensors(const Engine& engine, Slot slot, AtomicFile& file)
 
   TensorRuns runs;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!has_slot(tensors[i], slot)) continue;
+    if (!tensors[i].has(slot)) continue;
     runs.for_each(tensors[i], [&](int64_t first, int64_t count, std::span<float> data) {
       engine.read(i, slot, first, count, data.data());
       if (!tensors[i].is_index && !all_finite(data)) {

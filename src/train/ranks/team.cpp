@@ -31,7 +31,7 @@ void Team::share(Slot slot) {
   if (reducer_ == nullptr) return;
   TensorRuns runs;
   for (size_t i = 0; i < engine_.tensors().size(); ++i) {
-    if (!has_slot(engine_.tensors()[i], slot)) continue;
+    if (!engine_.tensors()[i].has(slot)) continue;
     runs.for_each(engine_.tensors()[i], [&](int64_t first, int64_t count, std::span<float> data) {
       if (leads()) engine_.read(i, slot, first, count, data.data());
       reducer_->broadcast(std::as_writable_bytes(data));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/stack.h"
+#include "model/plan/stack.h"
 
 namespace spikefit {
 
@@ -10,7 +10,7 @@ enum class Task {
   gradient,
   update,
   evaluate,      // `evaluation_windows` windows.
-  evaluate_one,  // For those left over, where that is more than one.
+  evaluate_one,  // One window, for those that are left over. Empty where `evaluation_windows` is 1.
   feed,
   logits,
   restart,
@@ -20,7 +20,7 @@ inline constexpr size_t kTasks = static_cast<size_t>(Task::restart) + 1;
 // The record of all that a Spec will run, with every buffer's place in one allocation.
 class Plan {
  public:
-  // Every plan is first recorded at its largest slice, with each operation dropped once it has been sized.
+  // A capacity query needs only the sizes, and so keeps no operation. An engine needs the programs too.
   enum class Keep { sizes, programs };
 
   Plan(const Spec& spec, Keep keep);
@@ -36,17 +36,16 @@ class Plan {
     int64_t tokens;
   };
 
-  Plan(const Spec& spec, Keep keep, int64_t tracks);
-
   Recorder record(Task task, int64_t repeats = 1);
   void record_weights();
-  void record_batches(int64_t tracks);
+  void record_batches();
   void record_gradient(Recorder recorder, const Slice& slice, bool last);
   void record_evaluation(Recorder recorder, const Slice& slice, const Tracks& tracks);
   void record_generation();
 
   Spec spec_;
   Keep keep_;
+  int64_t track_count_;
   std::unique_ptr<Layout> layout_;
   std::unique_ptr<Layout> track_layout_;
   Planner planner_;
@@ -56,9 +55,9 @@ class Plan {
  public:
   Parameters parameters;
   Tensor workspace;
-  Tensor control;          // A StepControl.
-  Tensor tokens;           // i32 (windows, seq_len + 1). Generation: the token, a spare, then its position.
-  Tensor spike_counts;     // i64, by SpikeLayer.
+  Tensor control;       // A StepControl.
+  Tensor tokens;        // i32 (windows, seq_len + 1). Generation: the token, an unused next token, then its position.
+  Tensor spike_counts;  // i64, by SpikeLayer.
   Tensor evaluation_loss;  // Of the last evaluate or evaluate_one.
   Tensor logits;
   int64_t evaluation_windows = 1;

@@ -1,26 +1,27 @@
-#include "model/stack.h"
-
-#include "model/slices.h"
+#include "model/plan/stack.h"
 
 namespace spikefit {
 
-Stack::Track::Track(const Recorder& given, const Spec& spec, const Parameters& parameters, const Pass::Setup& setup,
+Stack::Track::Track(const Recorder& given, const Spec& spec, const Parameters& parameters, const Layers::Setup& setup,
                     int64_t track_number, int64_t row)
-    : recorder(given), pass(recorder, spec.request, setup), number(track_number), first_row(row), rows(setup.x.rows) {
-  if (setup.learns) blocks.reserve(spec.request.num_blocks);
+    : recorder(given),
+      layers(recorder, spec.request, parameters, setup),
+      number(track_number),
+      first_row(row),
+      rows(setup.x.rows) {
+  if (setup.learns) backwards.reserve(spec.request.num_blocks);
   for (int64_t block = 0; block < spec.request.num_blocks; ++block) {
-    pass.enter_block(block);
     if (setup.learns) {
-      blocks.emplace_back(pass, parameters.block(block), BlockMemory{});
+      backwards.push_back(layers.record_block(block));
     } else {
       const Planner::Scope scope(recorder.planner);
-      const Block unsaved(pass, parameters.block(block), {});
+      layers.record_block(block);
     }
   }
 }
 
 Stack::Stack(Recorder& recorder, const Spec& spec, const Parameters& parameters, const Tracks& tracks,
-             const Pass::Setup& setup)
+             const Layers::Setup& setup)
     : recorder_(recorder), parameters_(parameters), shared_(tracks) {
   if (tracks.count == 1) {
     tracks_.emplace_back(recorder, spec, parameters, setup, 0, 0);
@@ -31,7 +32,7 @@ Stack::Stack(Recorder& recorder, const Spec& spec, const Parameters& parameters,
     const Planner own = recorder.planner.set_aside(tracks.buffers);
     const int64_t first = windows * number / tracks.count, end = windows * (number + 1) / tracks.count;
     if (first == end || !recorder.keeps()) continue;
-    Pass::Setup part = setup;
+    Layers::Setup part = setup;
     part.x = setup.x.slice(first * window_rows, (end - first) * window_rows);
     tracks_.emplace_back(recorder.on_track(number, *tracks.layout, planners_.emplace_back(own)), spec, parameters, part,
                          number, first * window_rows);
@@ -47,44 +48,41 @@ Tracks Stack::plan_tracks(const Spec& spec, const Parameters& parameters, Planne
   Recorder recorder(layout, own, nullptr);
   const Tensor x{0, track_tokens * spec.request.time_steps, spec.request.d_model};
   Stack stack(recorder, spec, parameters, none, {.x = x, .seq_len = spec.request.seq_len, .learns = learns});
-  if (learns) stack.backward(0, {x, {0, x.rows, x.columns, layout.formats().operand}});  // Each block takes the same.
+  // Every block's backward pass needs the same room, so one is enough to measure it.
+  if (learns) stack.backward(0, {x, {0, x.rows, x.columns, layout.formats().operand}});
 
   Tracks tracks{count, &layout, own.peak()};
   if (!learns) return tracks;
-  if (track_gradient_bytes(spec) > kTrackGradientBytes) {  // Then this plan is only measured.
-    planner.take_bytes(Use::working, kTrackGradientBytes);
-    return tracks;
-  }
   tracks.weight_gradients.reserve(spec.request.num_blocks);
   for (int64_t block = 0; block < spec.request.num_blocks; ++block) {
-    tracks.weight_gradients.push_back(planner.take(Use::working, count - 1, parameters.block_weights(block).columns));
+    tracks.weight_gradients.push_back(planner.take(Use::working, count - 1, parameters.block_matrices(block).columns));
   }
-  tracks.bias_gradients = planner.take(Use::working, count - 1, parameters.block_biases().columns);
+  tracks.bias_gradients = planner.take(Use::working, count - 1, parameters.run(Role::block_vector).columns);
   return tracks;
 }
 
 void Stack::backward(int64_t block, const op::Stream& stream) {
-  const Tensor weights = parameters_.block_weights(block), biases = parameters_.block_biases();
+  const Tensor weights = parameters_.block_matrices(block), biases = parameters_.run(Role::block_vector);
   for (Track& track : tracks_) {
     const bool first = track.number == 0;
     const Tensor to_weights =
         first ? parameters_.gradient(weights) : shared_.weight_gradients[block].slice(track.number - 1, 1);
     const Tensor to_biases = first ? parameters_.gradient(biases) : shared_.bias_gradients.slice(track.number - 1, 1);
-    track.pass.turn_back(
+    track.layers.record_block_backward(
+        block, track.backwards[block],
         {stream.gradient.slice(track.first_row, track.rows), stream.operand.slice(track.first_row, track.rows)},
         {to_weights.offset - weights.offset, to_biases.offset - biases.offset});
-    track.blocks[block].backward(track.pass);
   }
 }
 
 void Stack::merge_weights(int64_t block) {
   if (shared_.weight_gradients.empty()) return;
-  recorder_.emit(op::Merge{shared_.weight_gradients[block], parameters_.gradient(parameters_.block_weights(block))});
+  recorder_.emit(op::Merge{shared_.weight_gradients[block], parameters_.gradient(parameters_.block_matrices(block))});
 }
 
 void Stack::merge_biases() {
   if (!shared_.bias_gradients) return;
-  recorder_.emit(op::Merge{shared_.bias_gradients, parameters_.gradient(parameters_.block_biases())});
+  recorder_.emit(op::Merge{shared_.bias_gradients, parameters_.gradient(parameters_.run(Role::block_vector))});
 }
 
 }  // namespace spikefit

@@ -6,15 +6,15 @@ namespace spikefit {
 
 // What comes before and after the blocks, for one slice: the embedding, and the head with its loss. Each call records
 // its operations and takes its buffers, which stay live until the caller's scope ends.
-class Ends {
+class OuterLayers {
  public:
   // Embeds the tokens. `learns` says that a backward pass follows.
-  Ends(Recorder& recorder, const Request& request, const Parameters& parameters, const op::Windows& windows,
-       int64_t tokens, bool learns);
+  OuterLayers(Recorder& recorder, const Request& request, const Parameters& parameters, const op::Windows& windows,
+              int64_t tokens, bool learns);
 
   // The residual stream.
   const Tensor& x() const { return x_; }
-  // Returns what the head reads.
+  // Returns the normalized mean over time steps, which the head reads.
   Tensor read_out();
   // loss += scale * the summed loss. Where it learns, it returns the stream's gradient.
   op::Stream add_loss(const Tensor& hidden, float scale, const Tensor& loss);

@@ -1,9 +1,9 @@
-#include "model/ends.h"
+#include "model/outer_layers.h"
 
 namespace spikefit {
 
-Ends::Ends(Recorder& recorder, const Request& request, const Parameters& parameters, const op::Windows& windows,
-           int64_t tokens, bool learns)
+OuterLayers::OuterLayers(Recorder& recorder, const Request& request, const Parameters& parameters,
+                         const op::Windows& windows, int64_t tokens, bool learns)
     : recorder_(recorder),
       parameters_(parameters),
       windows_(windows),
@@ -14,7 +14,7 @@ Ends::Ends(Recorder& recorder, const Request& request, const Parameters& paramet
   recorder_.emit(op::Embed{windows_, parameters_.embedding, x_, request.time_steps});
 }
 
-Tensor Ends::read_out() {
+Tensor OuterLayers::read_out() {
   const Tensor hidden = recorder_.planner.take(Use::working, tokens_, x_.columns, operand_);
   if (learns_) norm_ = recorder_.take_norm(tokens_, x_.columns, DType::f32);
   recorder_.emit(op::Readout{windows_, parameters_.embedding, x_, parameters_.readout_mix, parameters_.readout_gain,
@@ -22,8 +22,8 @@ Tensor Ends::read_out() {
   return hidden;
 }
 
-op::Stream Ends::add_loss(const Tensor& hidden, float scale, const Tensor& loss) {
-  op::Loss head{windows_, hidden, parameters_.head_operand, parameters_.head_bias, scale, loss};
+op::Stream OuterLayers::add_loss(const Tensor& hidden, float scale, const Tensor& loss) {
+  op::Loss head{windows_, hidden, parameters_.operand(parameters_.head), parameters_.head_bias, scale, loss};
   if (!learns_) {
     recorder_.emit(head);
     return {};
@@ -40,7 +40,7 @@ op::Stream Ends::add_loss(const Tensor& hidden, float scale, const Tensor& loss)
   return stream;
 }
 
-void Ends::embed_backward() {
+void OuterLayers::embed_backward() {
   recorder_.emit(op::EmbedBackward{windows_, parameters_.embedding, parameters_.readout_mix, x_, hidden_gradient_,
                                    parameters_.gradient(parameters_.embedding),
                                    parameters_.gradient(parameters_.readout_mix)});

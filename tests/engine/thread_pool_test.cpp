@@ -1,4 +1,4 @@
-#include "backend/cpu/crew.h"
+#include "backend/cpu/thread_pool.h"
 
 #include <gtest/gtest.h>
 
@@ -7,13 +7,13 @@
 namespace spikefit::cpu {
 namespace {
 
-TEST(Crew, RunsEachTaskOnceWithOrWithoutHelp) {
-  Crew crew(5);
+TEST(ThreadPool, RunsEachTaskOnceWithOrWithoutHelp) {
+  ThreadPool pool(5);
   for (const bool helped : {true, false}) {
     std::vector<int> runs(23);
-    const bool shared = crew.lead(helped, [&] {
+    const bool shared = pool.run(helped, [&] {
       for (int kernel = 0; kernel < 500; ++kernel) {
-        crew.share(23, 1 + kernel % 5, &runs, [](const void* body, const Share& share) {
+        pool.share(23, 1 + kernel % 5, &runs, [](const void* body, const Share& share) {
           auto& counts = *static_cast<std::vector<int>*>(const_cast<void*>(body));
           for (int64_t task = share.first; task < share.end; ++task) ++counts[task];
         });
@@ -24,13 +24,13 @@ TEST(Crew, RunsEachTaskOnceWithOrWithoutHelp) {
   }
 }
 
-TEST(Crew, PassesOnAFailureAndWorksAfterwards) {
-  Crew crew(3);
-  const Crew::Call fail_last = [](const void*, const Share& share) {
+TEST(ThreadPool, PassesOnAFailureAndWorksAfterwards) {
+  ThreadPool pool(3);
+  const ThreadPool::Call fail_last = [](const void*, const Share& share) {
     if (share.thread == 2) throw std::length_error("the last share");
   };
-  EXPECT_THROW(crew.lead(true, [&] { crew.share(3, 3, nullptr, fail_last); }), std::length_error);
-  EXPECT_NO_THROW(crew.lead(true, [&] { crew.share(2, 2, nullptr, fail_last); }));
+  EXPECT_THROW(pool.run(true, [&] { pool.share(3, 3, nullptr, fail_last); }), std::length_error);
+  EXPECT_NO_THROW(pool.run(true, [&] { pool.share(2, 2, nullptr, fail_last); }));
 }
 
 }  // namespace

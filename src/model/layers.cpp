@@ -1,0 +1,187 @@
+#include "model/layers.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace spikefit {
+namespace {
+
+constexpr float kEncodeGain = 1.5F;
+constexpr float kReadGain = 2;
+
+[[noreturn]] void fail_undeclared(std::string_view name) {
+  throw Error(ErrorKind::internal, "The block has not declared " + std::string(name) + ".");
+}
+
+}  // namespace
+
+Layers::Layers(Recorder& recorder, const Request& request, const Parameters& parameters, const Setup& setup)
+    : recorder_(recorder),
+      request_(request),
+      parameters_(parameters),
+      setup_(setup),
+      formats_(recorder.layout.formats()),
+      rows_(setup.x.rows),
+      heads_{request.n_heads, request.seq_len, request.time_steps} {
+  spike_layers_.reserve(request.num_blocks * kMaxSpikeLayersPerBlock);
+}
+
+Backward Layers::record_block(int64_t number) {
+  block_ = number;
+  return parameters_.block.forward(*this);
+}
+
+void Layers::record_block_backward(int64_t number, const Backward& backward, const op::Stream& stream,
+                                   const GradientPlaces& places) {
+  block_ = number;
+  stream_ = stream;
+  places_ = places;
+  backward(*this);
+}
+
+const Linear& Layers::find_linear(std::string_view name) const {
+  for (const Linear& linear : parameters_.block_linears(block_)) {
+    if (linear.name == name) return linear;
+  }
+  fail_undeclared(name);
+}
+
+// Absent outside generation.
+Tensor Layers::find_state(std::string_view layer) const {
+  if (setup_.state.empty()) return {};
+  const auto& declared = parameters_.block.state;
+  const auto found = std::ranges::find(declared, layer, &StateDeclaration::layer);
+  if (found == declared.end()) fail_undeclared(layer);
+  return setup_.state[block_ * declared.size() + (found - declared.begin())];
+}
+
+op::Neurons Layers::take_neurons(int64_t channels, float gain) {
+  const Tensor spikes = planner().take(setup_.learns ? Use::saved : Use::working, rows_, channels, DType::bit);
+  const Tensor margins = setup_.learns ? planner().take(Use::saved, rows_, channels, formats_.margin) : Tensor{};
+  return {request_.neuron_type, request_.time_steps, gain, spikes, margins};
+}
+
+void Layers::add_spike_layer(std::string_view name, const op::Neurons& neurons) {
+  const auto number = static_cast<int64_t>(spike_layers_.size());
+  if (number == (block_ + 1) * kMaxSpikeLayersPerBlock) {
+    throw Error(ErrorKind::internal, "The block has more layers of neurons than kMaxSpikeLayersPerBlock.");
+  }
+  if (setup_.spike_counts) recorder_.emit(op::CountSpikes{neurons.spikes, setup_.spike_counts.slice(number, 1)});
+  spike_layers_.push_back({block_, name, neurons.spikes});
+}
+
+// A sparse matrix is expanded into buffers that last until the caller's scope ends.
+op::Matrix Layers::matrix_for(const Linear& linear, Direction direction) {
+  if (linear.matrix.operand || linear.matrix.packed) return linear.matrix;
+  const op::Matrix expanded = take_expanded(linear, direction, recorder_.layout, planner(), Use::working);
+  recorder_.expand(linear, expanded);
+  return expanded;
+}
+
+// It also adds the matrix's connections to the fan-out of the layer that it reads.
+op::Matrix Layers::forward_matrix(const Linear& linear, const op::Neurons& input) {
+  const auto read = std::find_if(spike_layers_.rbegin(), spike_layers_.rend(),
+                                 [&](const SpikeLayer& layer) { return layer.spikes.offset == input.spikes.offset; });
+  read->fan_out += static_cast<double>(linear.weights.size()) / static_cast<double>(linear.inputs);
+  return matrix_for(linear, Direction::forward);
+}
+
+Encoded Layers::encode(std::string_view name) {
+  Encoded encoded{take_neurons(request_.d_model, kEncodeGain)};
+  if (setup_.learns) encoded.norm = recorder_.take_norm(rows_, request_.d_model, formats_.normalized);
+  recorder_.emit(op::Encode{setup_.x, encoded.neurons, setup_.seq_len, encoded.norm, find_state(name)});
+  add_spike_layer(name, encoded.neurons);
+  return encoded;
+}
+
+op::Neurons Layers::linear_fire(std::string_view linear, const op::Neurons& input) {
+  const Linear& found = find_linear(linear);
+  const op::Neurons neurons = take_neurons(found.outputs, 1);
+  const Planner::Scope scope(planner());
+  recorder_.emit(op::LinearFire{input.spikes, forward_matrix(found, input), neurons});
+  add_spike_layer(linear, neurons);
+  return neurons;
+}
+
+Attended Layers::attend(std::string_view name, const op::Neurons& qkv) {
+  const int64_t d = request_.d_model;
+  const int64_t saved = setup_.learns ? recorder_.layout.attention_saved_bytes(rows_, d, heads_.count) : 0;
+  const Attended attended{take_neurons(d, kReadGain), planner().take_bytes(Use::saved, saved)};
+  const Planner::Scope scope(planner());
+  const Tensor read = planner().take(Use::working, rows_, d), cache = find_state(name);
+  if (cache) recorder_.emit(op::Append{qkv.spikes, cache, setup_.position});
+  recorder_.emit(op::Attention{cache ? cache : qkv.spikes, heads_, read, attended.saved, setup_.position});
+  recorder_.emit(op::Fire{read, attended.neurons});
+  add_spike_layer(name, attended.neurons);
+  return attended;
+}
+
+op::Neurons Layers::trace_fire(std::string_view name, std::string_view linear, const op::Neurons& input) {
+  const Linear& found = find_linear(linear);
+  const op::Neurons neurons = take_neurons(found.outputs, 1);
+  const Planner::Scope scope(planner());
+  const Tensor current = planner().take(Use::working, rows_, found.outputs);
+  recorder_.emit(op::Linear{input.spikes, forward_matrix(found, input), current, false});
+  recorder_.emit(op::Trace{current, setup_.seq_len, heads_.time_steps, false, find_state(name)});
+  recorder_.emit(op::Fire{current, neurons});
+  add_spike_layer(name, neurons);
+  return neurons;
+}
+
+void Layers::add_to_stream(std::string_view linear, const op::Neurons& input) {
+  const Planner::Scope scope(planner());
+  recorder_.emit(op::Linear{input.spikes, forward_matrix(find_linear(linear), input), setup_.x, true});
+}
+
+// `through` is either `input` again, or no neurons.
+Tensor Layers::matrix_backward(const Linear& linear, const op::Neurons& input, const op::Neurons& through,
+                               const Tensor& gradient) {
+  Tensor weight_gradient = linear.weights, bias_gradient = linear.matrix.bias;
+  weight_gradient.offset += places_.weights;
+  bias_gradient.offset += places_.biases;
+  if (linear.index) {
+    const Planner::Scope scope(planner());
+    const Tensor dense = planner().take(Use::working, linear.inputs, linear.outputs);
+    recorder_.emit(op::Clear{dense});
+    recorder_.emit(op::WeightGradient{input.spikes, gradient, dense, bias_gradient});
+    recorder_.emit(op::Gather{dense, linear.index, weight_gradient});
+  } else {
+    recorder_.emit(op::WeightGradient{input.spikes, gradient, weight_gradient, bias_gradient});
+  }
+  const Tensor input_gradient = planner().take(Use::working, rows_, linear.inputs, formats_.operand);
+  const Planner::Scope scope(planner());
+  const op::Matrix weights = matrix_for(linear, Direction::backward);
+  recorder_.emit(op::InputGradient{gradient, weights.operand, through, input_gradient, weights.scales});
+  return input_gradient;
+}
+
+Tensor Layers::linear_backward(std::string_view linear, const op::Neurons& input, const Tensor& gradient) {
+  return matrix_backward(find_linear(linear), input, {}, gradient);
+}
+
+Tensor Layers::neurons_backward(const op::Neurons& neurons, const Tensor& gradient) {
+  recorder_.emit(op::FireBackward{neurons, gradient});
+  return gradient;
+}
+
+Tensor Layers::linear_and_neurons_backward(std::string_view linear, const op::Neurons& input, const Tensor& gradient) {
+  return matrix_backward(find_linear(linear), input, input, gradient);
+}
+
+Tensor Layers::attend_backward(const op::Neurons& qkv, const Attended& attended, const Tensor& gradient) {
+  const Tensor qkv_gradient = planner().take(Use::working, rows_, qkv.spikes.columns, formats_.operand);
+  recorder_.emit(op::AttentionBackward{qkv.spikes, heads_, attended.saved, gradient, qkv_gradient});
+  return qkv_gradient;
+}
+
+Tensor Layers::trace_backward(const Tensor& gradient) {
+  recorder_.emit(op::Trace{gradient, request_.seq_len, heads_.time_steps, true, {}});
+  return gradient;
+}
+
+void Layers::encode_backward(const Encoded& encoded, const Tensor& gradient) {
+  recorder_.emit(op::EncodeBackward{gradient, encoded.neurons, request_.seq_len, encoded.norm, stream_});
+}
+
+}  // namespace spikefit

@@ -1,0 +1,105 @@
+#pragma once
+
+#include "model/recorder.h"
+
+namespace spikefit {
+
+// A layer of neurons, as the firing rates and the raster list them.
+struct SpikeLayer {
+  int64_t block;
+  std::string_view name;
+  Tensor spikes;
+  double fan_out = 0;  // The connections that one spike reaches.
+};
+
+inline constexpr int64_t kMaxSpikeLayersPerBlock = 5;
+
+// What encode() saves for encode_backward().
+struct Encoded {
+  op::Neurons neurons;
+  op::Norm norm;
+};
+
+// What attend() saves for attend_backward().
+struct Attended {
+  op::Neurons neurons;
+  Tensor saved;
+};
+
+// The layers that blocks are made of, for one pass over some windows. Each call records its operations and takes its
+// buffers, and what it returns stays live until the caller's Planner::Scope ends. A call finds its matrix and its
+// state by the names that the block has declared.
+class Layers {
+ public:
+  struct Setup {
+    Tensor x;  // The residual stream.
+    int64_t seq_len = 1;
+    bool learns = false;  // A backward pass follows.
+    Tensor spike_counts;  // i64, a row for each SpikeLayer; may be absent.
+    // For generation only: the token's position, and each block's declared state in turn.
+    Tensor position;
+    std::span<const Tensor> state;
+  };
+
+  // How many bytes after a matrix, or after a bias, its gradient lies.
+  struct GradientPlaces {
+    int64_t weights = 0, biases = 0;
+  };
+
+  Layers(Recorder& recorder, const Request& request, const Parameters& parameters, const Setup& setup);
+
+  Planner& planner() const { return recorder_.planner; }
+  std::vector<SpikeLayer>& spike_layers() { return spike_layers_; }
+
+  Backward record_block(int64_t number);
+  void record_block_backward(int64_t number, const Backward& backward, const op::Stream& stream,
+                             const GradientPlaces& places);
+
+  // Fires on the normalized residual stream.
+  Encoded encode(std::string_view name);
+  // Fires on the matrix's output. The neurons take the matrix's name.
+  op::Neurons linear_fire(std::string_view linear, const op::Neurons& input);
+  // Fires on what attention reads.
+  Attended attend(std::string_view name, const op::Neurons& qkv);
+  // Fires on a decaying trace of the matrix's output.
+  op::Neurons trace_fire(std::string_view name, std::string_view linear, const op::Neurons& input);
+  void add_to_stream(std::string_view linear, const op::Neurons& input);
+
+  // The gradient of what add_to_stream() added.
+  const Tensor& stream_gradient() const { return stream_.operand; }
+
+  // Each of these takes the gradient of a layer's output, and returns that of its input.
+  Tensor linear_backward(std::string_view linear, const op::Neurons& input, const Tensor& gradient);
+  Tensor neurons_backward(const op::Neurons& neurons, const Tensor& gradient);
+  // The two above in one operation.
+  Tensor linear_and_neurons_backward(std::string_view linear, const op::Neurons& input, const Tensor& gradient);
+  // From the gradient of the read, before its neurons, to that of the spikes of `qkv`.
+  Tensor attend_backward(const op::Neurons& qkv, const Attended& attended, const Tensor& gradient);
+  Tensor trace_backward(const Tensor& gradient);
+  // From the gradient of its spikes. It adds the result to the stream's gradient.
+  void encode_backward(const Encoded& encoded, const Tensor& gradient);
+
+ private:
+  const Linear& find_linear(std::string_view name) const;
+  Tensor find_state(std::string_view layer) const;
+  op::Neurons take_neurons(int64_t channels, float gain);
+  void add_spike_layer(std::string_view name, const op::Neurons& neurons);
+  op::Matrix matrix_for(const Linear& linear, Direction direction);
+  op::Matrix forward_matrix(const Linear& linear, const op::Neurons& input);
+  Tensor matrix_backward(const Linear& linear, const op::Neurons& input, const op::Neurons& through,
+                         const Tensor& gradient);
+
+  Recorder& recorder_;
+  const Request& request_;
+  const Parameters& parameters_;
+  Setup setup_;
+  Formats formats_;
+  int64_t rows_;
+  op::Heads heads_;
+  op::Stream stream_;
+  GradientPlaces places_;
+  int64_t block_ = 0;
+  std::vector<SpikeLayer> spike_layers_;
+};
+
+}  // namespace spikefit
