@@ -53,11 +53,13 @@ def command_line(name: str, *arguments: Any) -> Any:
     raise NotImplementedError(name)
 
 
-def over_http(url: str) -> Caller:
+def over_http(url: str, token: str) -> Caller:
+    headers = {"Authorization": f"Bearer {token}"}
+
     def ask(route: str, body: Any = None) -> Any:
         connection = http.client.HTTPConnection(urlsplit(url).netloc, blocksize=1 << 20)
         data = json.dumps(body) if isinstance(body, dict) else body
-        connection.request("GET" if body is None else "POST", f"/api/language-mode/{route}", data)
+        connection.request("GET" if body is None else "POST", f"/api/language-mode/{route}", data, headers)
         response = connection.getresponse()
         answer = json.loads(response.read())
         connection.close()

@@ -117,14 +117,14 @@ def main() -> None:
     table = Table()
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        for name in ("SPIKEFIT_TOKEN", "SPIKEFIT_URL"):
-            os.environ.pop(name, None)
+        os.environ.pop("SPIKEFIT_URL", None)
+        os.environ["SPIKEFIT_TOKEN"] = secrets.token_hex()
         os.environ.update(SPIKEFIT_HOME=f"{folder}/home", DEVICE="cpu", PATH=f"{BINARY.parent}:{os.environ['PATH']}")
         client = stack.enter_context(spikefit.Client())
         stack.callback(stop_jobs, client)
         pipe = subprocess.PIPE
         sdk = stack.enter_context(subprocess.Popen([BINARY.with_name("bench_sdk")], stdin=pipe, stdout=pipe, text=True))
-        server = callers.over_http(client.url)
+        server = callers.over_http(client.url, os.environ["SPIKEFIT_TOKEN"])
         calls: dict[str, callers.Caller] = {
             "Command line": callers.command_line,
             "HTTP": server,

@@ -5,6 +5,7 @@ scripts/dev build release product stand_in_driver && PYTHONPATH=python scripts/d
 
 import json
 import os
+import secrets
 import selectors
 import socket
 import statistics
@@ -25,7 +26,7 @@ def latencies(url: str, request: spikefit.Request, clients: int, count: int, rec
     """Each client asks again as soon as it has its answer. One thread drives all, so none waits for the GIL."""
     body = json.dumps(request)
     head = f"POST /api/language-mode/training-capacity HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
-    message = f"{head}\r\n\r\n{body}".encode()
+    message = f"{head}\r\nAuthorization: Bearer {os.environ['SPIKEFIT_TOKEN']}\r\n\r\n{body}".encode()
     times: list[float] = []
     with selectors.DefaultSelector() as selector:
 
@@ -89,10 +90,11 @@ def measure(client: spikefit.Client) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "cards").write_text(CARD)
-        for name in ("DEVICE", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SPIKEFIT_TOKEN", "SPIKEFIT_URL"):
+        for name in ("DEVICE", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SPIKEFIT_URL"):
             os.environ.pop(name, None)
         os.environ.update(
             SPIKEFIT_HOME=f"{folder}/home",
+            SPIKEFIT_TOKEN=secrets.token_hex(),
             STAND_IN_CARDS=f"{folder}/cards",
             LD_LIBRARY_PATH=str(BUILD / "stand-in"),
             PATH=f"{BUILD / 'bin'}:{os.environ['PATH']}",

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, cast
+from urllib.parse import quote
 
 from . import transport
 from .errors import DoesNotFit, InvalidRequest, JobFailed
@@ -20,7 +21,8 @@ OnProgress = Callable[[Job], object]
 class Client:
     """Calls the server at `url`, else at SPIKEFIT_URL, else one that it starts itself and stops on close().
 
-    `token` defaults to SPIKEFIT_TOKEN. `timeout` is how many seconds the server may stay silent.
+    `token` defaults to SPIKEFIT_TOKEN, and then to the local home's, which goes to that home's own server only.
+    `timeout` is how many seconds the server may stay silent.
     """
 
     def __init__(self, url: str | None = None, *, token: str | None = None, timeout: float | None = 600) -> None:
@@ -31,8 +33,14 @@ class Client:
 
     @property
     def url(self) -> str:
-        """The server's address, which is also the page's."""
-        return self._url or self._local.url()
+        """The server's address."""
+        return self._url_and_token()[0]
+
+    @property
+    def page_url(self) -> str:
+        """The page's address, with the token where the client was given one or started the server. Keep it private."""
+        url, token = self._url_and_token()
+        return url.rstrip("/") + (f"/#token={quote(token, safe='')}" if token else "/")
 
     def close(self) -> None:
         self._local.close()
@@ -214,7 +222,8 @@ class Client:
     def _call(
         self, method: str, path: tuple[str, ...], query: Mapping[str, Any], body: bytes | IO[bytes] | None
     ) -> Iterator[bytes]:
-        headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        if body is not None:
-            headers["Content-Type"] = "application/json" if isinstance(body, bytes) else "application/octet-stream"
-        return transport.call(self.url, method, path, query, body, headers, self._timeout)
+        url, token = self._url_and_token()
+        return transport.call(url, method, path, query, body, token, self._timeout)
+
+    def _url_and_token(self) -> tuple[str, str | None]:
+        return (self._url, self._token) if self._url else self._local.url_and_token()

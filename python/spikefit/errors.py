@@ -78,6 +78,6 @@ class JobFailed(Error):
 
 def from_answer(status: int, detail: dict[str, Any]) -> Error:
     by_kind = {"does_not_fit": DoesNotFit, "invalid_request": InvalidRequest}
-    by_status = {401: AccessDenied, 403: AccessDenied, 404: NotFound, 409: Conflict}
+    by_status = {401: AccessDenied, 404: NotFound, 409: Conflict}
     error: type[Error] = by_kind.get(detail.get("kind", "")) or by_status.get(status, Error)
     return error(detail["message"], status, detail)

@@ -9,6 +9,7 @@ import threading
 import weakref
 from pathlib import Path
 
+from . import home
 from .errors import Unreachable
 
 
@@ -34,13 +35,14 @@ class LocalServer:
         self._process: subprocess.Popen[str] | None = None
         self._stops = contextlib.ExitStack()
         self._url = ""
+        self._token: str | None = None
         weakref.finalize(self, self._stops.close)
 
-    def url(self) -> str:
+    def url_and_token(self) -> tuple[str, str | None]:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._start()
-            return self._url
+            return self._url, self._token
 
     def close(self) -> None:
         with self._lock:
@@ -58,3 +60,4 @@ class LocalServer:
                 log.seek(0)
                 raise Unreachable(f"spikefit serve did not start: {log.read().strip()}")
         self._process, self._url = process, line.split()[-1]
+        self._token = os.environ.get("SPIKEFIT_TOKEN") or home.stored_token()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import IO, Any
 from urllib.parse import quote, urlencode, urlsplit
 
+from . import home
 from .errors import Error, Unreachable, from_answer
 
 PREFIX = "/api/language-mode"
@@ -37,22 +38,30 @@ def call(
     path: tuple[str, ...],
     query: Mapping[str, Any],
     body: bytes | IO[bytes] | None,
-    headers: Mapping[str, str],
+    token: str | None,
     timeout: float | None,
 ) -> Iterator[bytes]:
-    """The answer's body, in blocks. Query parameters that are None are left out."""
+    """The answer's body, in blocks. Query parameters that are None are left out.
+
+    With no `token`, the local home's is sent if the server is that home's own.
+    """
     address = urlsplit(url)
     if address.scheme not in ("http", "https") or not address.hostname:
         raise Unreachable(f"The address must look like http://HOST:PORT, not {url!r}.")
-    target = address.path.rstrip("/") + PREFIX + "".join("/" + quote(segment, safe="") for segment in path)
+    base_path = address.path.rstrip("/")
+    target = base_path + PREFIX + "".join("/" + quote(segment, safe="") for segment in path)
     if given := {name: value for name, value in query.items() if value is not None}:
         target += "?" + urlencode(given)
     kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
     try:
         with contextlib.closing(kind(address.netloc, timeout=timeout, blocksize=BLOCK)) as connection:
+            token = token or home.token_for(connection, base_path)
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            if body is not None:
+                headers["Content-Type"] = "application/json" if isinstance(body, bytes) else "application/octet-stream"
             # A server that refuses an upload may stop reading it, and its answer says why.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
-                connection.request(method, target, body, dict(headers))
+                connection.request(method, target, body, headers)
             response = connection.getresponse()
             if response.status >= 300:
                 raise _failure(response)

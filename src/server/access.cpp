@@ -1,16 +1,19 @@
 #include "server/access.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/hmac.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
+#include <climits>
 #include <cstdlib>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/spelling.h"
-#include "server/peer.h"
 
 namespace spikefit::server {
 namespace {
@@ -33,16 +36,17 @@ std::string stored_token(const fs::path& path) {
 void require_usable(const std::string& token, const std::string& source) {
   const auto is_plain = [](unsigned char letter) { return letter > ' ' && letter <= '~' && letter != '%'; };
   if (!token.empty() && token.size() <= kMaxTokenBytes && std::ranges::all_of(token, is_plain)) return;
-  fail_uncoded(ErrorKind::invalid_request, "{} must hold a token of 1 to {} visible ASCII characters other than %.",
-               source, with_commas(kMaxTokenBytes));
+  fail(ErrorKind::invalid_request, "token_unusable",
+       "{source} must hold a token of 1 to {maximum} visible ASCII characters other than %.", source,
+       with_commas(kMaxTokenBytes));
 }
 
-// "localhost:8750", "127.0.0.1" or "[::1]:8750".
-bool is_loopback_host(std::string host) {
-  const size_t colon = host.find_last_not_of("0123456789");
-  if (colon != std::string::npos && host[colon] == ':') host.resize(colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  return host == "localhost" || host == "localhost." || is_loopback_address(host);
+// What follows "Bearer" in the call's Authorization header.
+std::string token_in(const Call& call) {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string given = call.header("authorization");
+  if (!lower_case(given).starts_with(kScheme)) return {};
+  return given.substr(std::min(given.find_first_not_of(' ', kScheme.size()), given.size()));
 }
 
 }  // namespace
@@ -50,43 +54,50 @@ bool is_loopback_host(std::string host) {
 Access::Access(const fs::path& token_file) {
   const char* given = std::getenv("SPIKEFIT_TOKEN");
   if (given == nullptr) token_file_ = token_file;
-  const std::string token = given != nullptr ? given : stored_token(token_file);
-  require_usable(token, given != nullptr ? "SPIKEFIT_TOKEN" : token_file.string());
-  token_digest_ = sha256(token);
-}
-
-// Digests are compared, so the time taken says nothing about the token.
-bool Access::has_token(const Call& call) const {
-  constexpr std::string_view kScheme = "bearer ";
-  const std::string given = call.header("authorization");
-  if (!lower_case(given).starts_with(kScheme)) return false;
-  return sha256(given.substr(std::min(given.find_first_not_of(' ', kScheme.size()), given.size()))) == token_digest_;
+  token_ = given != nullptr ? given : stored_token(token_file);
+  require_usable(token_, given != nullptr ? "SPIKEFIT_TOKEN" : token_file.string());
 }
 
 void Access::check(const Call& call) const {
-  if (has_token(call)) return;
-  const bool is_forwarded = call.headers.contains("forwarded") || call.headers.contains("x-forwarded-for");
-  if (token_file_.empty() || is_forwarded || peer_owner(call.socket) != ::geteuid()) {
-    throw HttpError(401,
-                    call.headers.contains("authorization")
-                        ? "The token is wrong."
-                        : "This call needs the server's token, as the header \"Authorization: Bearer TOKEN\".",
-                    {{"WWW-Authenticate", "Bearer"}});
-  }
-  // The owner's browser also runs other sites' scripts, which can aim at this port or point a name at it.
-  const std::string host = lower_case(call.header("host"));
-  if (call.headers.contains("host") && !is_loopback_host(host)) {
-    throw HttpError(403, fmt::format("The Host {:.100?} is not a loopback name, so the call needs the token.", host));
-  }
-  const std::string origin = lower_case(call.header("origin"));
-  if (call.headers.contains("origin") && origin != "http://" + host) {
-    throw HttpError(403, fmt::format("The Origin {:.100?} is not this server's, so the call needs the token.", origin));
-  }
+  // Digests are compared, so the time taken says nothing about the token.
+  if (sha256(token_in(call)) == sha256(token_)) return;
+  throw HttpError(
+      401,
+      call.headers.contains("authorization")
+          ? message("token_wrong", "The token is wrong. {where}", whereabouts())
+          : message("token_missing",
+                    "This call needs the server's token, as the header \"Authorization: Bearer TOKEN\". {where}",
+                    whereabouts()),
+      {{"WWW-Authenticate", "Bearer"}});
 }
 
-std::string Access::advice() const {
-  if (token_file_.empty()) return "Every client needs the token in SPIKEFIT_TOKEN.";
-  return fmt::format("Other users and remote clients need the token in {}.", token_file_.string());
+Message Access::whereabouts() const {
+  if (token_file_.empty()) return message("token_in_variable", "The token is the server's SPIKEFIT_TOKEN.");
+  return message("token_in_file", "The token is in {path} on the server's host.", token_file_.string());
+}
+
+std::string Access::link(const std::string& url) const {
+  std::string link = url + "/#token=";
+  for (const unsigned char letter : token_) {
+    link += std::isalnum(letter) != 0 ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+  }
+  return link;
+}
+
+std::optional<std::string> Access::proof(const Call& call, const std::string& challenge) const {
+  if (token_file_.empty()) return {};
+  std::array<char, HOST_NAME_MAX + 1> host_name{};
+  ::gethostname(host_name.data(), HOST_NAME_MAX);
+  // A server that listens on "::" sees an IPv4 address with this prefix, and its client does not.
+  constexpr std::string_view kMapped = "::ffff:";
+  const std::string address = call.server.host.substr(call.server.host.starts_with(kMapped) ? kMapped.size() : 0);
+  const std::string text = fmt::format("{} {} {} {}", challenge, host_name.data(), address, call.server.port);
+  std::array<unsigned char, 32> digest{};
+  if (::HMAC(::EVP_sha256(), token_.data(), static_cast<int>(token_.size()),
+             reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(), nullptr) == nullptr) {
+    return {};
+  }
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace spikefit::server

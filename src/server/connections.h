@@ -1,39 +1,48 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <functional>
-#include <map>
+#include <list>
 #include <mutex>
+
+#include "server/http.h"
 
 namespace spikefit::server {
 
-// A thread for each open connection, so that none waits for another. When there are too many, the one that has kept us
-// waiting longest makes room: slow clients can then hold threads, but cannot keep anyone out.
+// A thread for each open connection, so that none waits for another. When there are too many, those that have been
+// silent longest are closed: slow clients can then hold threads, but cannot keep anyone out.
 class Connections {
  public:
-  explicit Connections(size_t limit) : limit_(limit) {}
+  // While one of these lives, the server is working for that client, and its connection is not closed to make room.
+  class Busy {
+   public:
+    Busy(Connections& connections, const Address& client);
+    Busy(const Busy&) = delete;
+    ~Busy();
 
-  // Runs `serve` on a new thread, and then closes the socket.
-  void adopt(int socket, std::function<void()> serve);
-  // The server is at work for this connection, which keeps its place.
-  void mark_busy(int socket);
-  // The server waits for the client from now on.
-  void mark_waiting(int socket);
+   private:
+    Connections& connections_;
+    std::list<Address>::iterator entry_;
+  };
+
+  // Raises the process's limit on open files, where it can, to what the most connections need.
+  Connections();
+
+  // The port that the server listens on. Set it before the first connection.
+  void set_port(int port) { port_ = port; }
+  // Runs `serve` for a connection that has just been accepted, on a new thread. False if no thread can be had.
+  bool start(std::function<void()> serve);
   // Ends all reading, lets the answers in progress be written, and returns when every thread has ended.
   void drain();
 
  private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr auto kBusy = Clock::time_point::max();
-
-  void mark(int socket, Clock::time_point since);
-  bool make_room();
+  void close_stalled();
 
   size_t limit_;
+  int port_ = 0;
   std::mutex mutex_;
-  std::condition_variable ended_;
-  std::map<int, Clock::time_point> waiting_since_;
+  std::condition_variable thread_ended_;
+  std::list<Address> busy_;
   size_t threads_ = 0;
 };
 

@@ -59,9 +59,9 @@ Json openapi() {
   Json document = parse_json(R"({
     "openapi": "3.1.0",
     "info": {"title": "spikefit", "description": "Trains spiking language models, and knows beforehand whether a run fits."},
-    "security": [{"token": []}, {}],
+    "security": [{"token": []}],
     "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer",
-      "description": "Needed by everyone but the server's own user on loopback."}}}})",
+      "description": "The server's SPIKEFIT_TOKEN, or else the file named token in its home."}}}})",
                              "The OpenAPI header");
   document["info"]["version"] = SPIKEFIT_VERSION;
   Json named = Json::object();

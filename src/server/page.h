@@ -1,12 +1,11 @@
 #pragma once
 
-#include <optional>
-
+#include "page/files.h"
 #include "server/http.h"
 
 namespace spikefit::server {
 
-// The web page's file that this call gets, if it asks for one.
-std::optional<Reply> page_reply(const Call& call);
+// One of the web page's files, compressed if the call takes that.
+Reply page_reply(const PageFile& file, const Call& call);
 
 }  // namespace spikefit::server

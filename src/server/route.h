@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "request/fields.h"
+#include "server/access.h"
 #include "server/http.h"
 #include "server/telemetry.h"
 
@@ -34,10 +35,11 @@ struct Arguments {
   const std::string& id;  // What stood for {id} in the path.
   const Json& query;      // The parameters that were given, each with its type.
   const Json& body;
+  const Access& access;
   const Telemetry& telemetry;
 };
 
-// One row of the table that gives both the dispatch and the OpenAPI document.
+// One row of the table that gives both the routing and the OpenAPI document.
 struct Route {
   std::string_view method;
   std::string path;

@@ -55,8 +55,10 @@ Reply cancel(Given given) { return json_reply(api::cancel_job(given.id, given.qu
 Reply train(Given given) {
   const Json job = api::wait_for_job(start_job(given)["job_id"], given.call.is_wanted);
   if (job["state"] != "starting" && job["state"] != "running") return job_reply(job);
-  throw HttpError(503, fmt::format("This call ended before its job, which goes on at {}.", job_address(job)),
-                  {{"Location", job_address(job)}});
+  throw HttpError(
+      503,
+      message("call_ended_before_job", "This call ended before its job, which goes on at {address}.", job_address(job)),
+      {{"Location", job_address(job)}});
 }
 
 Reply metrics(Given given) {
@@ -94,12 +96,21 @@ Reply download(Given given) {
 
 Reply generate(Given given) {
   const Json text = api::generate(given.id, given.body, given.call.is_wanted);
-  if (!given.call.is_wanted()) throw HttpError(503, "This call ended before its text was whole.");
+  if (!given.call.is_wanted())
+    throw HttpError(503, message("call_ended_before_text", "This call ended before its text was whole."));
   return json_reply(text);
 }
 
+Reply health(Given given) {
+  Json answer = {{"status", "ok"}};
+  if (const auto challenge = optional<std::string>(given, "challenge")) {
+    if (const auto proof = given.access.proof(given.call, *challenge)) answer["proof"] = *proof;
+  }
+  return json_reply(answer);
+}
+
 template <Json (*Function)()>
-Reply plainly(Given) {
+Reply without_arguments(Given) {
   return json_reply(Function());
 }
 
@@ -157,7 +168,7 @@ std::vector<Route> table() {
                     {"delimiter", text, "What separates the columns of a CSV file"}},
      .takes_file = true, .status = 201, .gives = schema<text::Dataset>, .may_wait = true, .handle = upload},
     {.method = "GET", .path = under_api("/datasets"), .name = "datasets", .summary = "List datasets, newest first",
-     .gives = schema<api::DatasetList>, .handle = plainly<api::datasets>},
+     .gives = schema<api::DatasetList>, .handle = without_arguments<api::datasets>},
     {.method = "GET", .path = under_api("/datasets/{id}"), .name = "dataset", .summary = "Show a dataset",
      .gives = schema<text::Dataset>, .handle = by_id<api::dataset>},
     {.method = "DELETE", .path = under_api("/datasets/{id}"), .name = "delete_dataset",
@@ -178,28 +189,28 @@ std::vector<Route> table() {
      .takes = wire::generate_options_schema, .gives = schema<api::GeneratedText>, .may_wait = true, .handle = generate},
 
     {.method = "GET", .path = under_api("/tokenizers"), .name = "tokenizers", .summary = "List tokenizers",
-     .gives = schema<api::TokenizerList>, .handle = plainly<api::tokenizers>},
+     .gives = schema<api::TokenizerList>, .handle = without_arguments<api::tokenizers>},
     {.method = "POST", .path = under_api("/tokenizers"), .name = "fetch_tokenizer",
      .summary = "Fetch a tokenizer from Hugging Face", .takes = wire::tokenizer_name_schema,
      .gives = schema<text::TokenizerInfo>, .may_wait = true,
      .handle = [](Given given) { return json_reply(api::fetch_tokenizer(given.body)); }},
     {.method = "GET", .path = under_api("/devices"), .name = "devices",
      .summary = "Show the cards, their free memory and holders, and the one that a launch would use",
-     .gives = schema<Devices>, .handle = plainly<api::devices>},
+     .gives = schema<Devices>, .handle = without_arguments<api::devices>},
     {.method = "GET", .path = under_api("/config"), .name = "config",
      .summary = "Give the request's fields, defaults, limits and presets", .gives = schema<api::Config>,
-     .handle = plainly<api::config>},
+     .handle = without_arguments<api::config>},
 
     {.method = "GET", .path = "/healthz", .name = "health", .summary = "Say that the server is up",
-     .gives = schema<wire::Entries<std::string>>,
-     .is_open = true, .handle = [](Given) { return json_reply({{"status", "ok"}}); }},
+     .parameters = {{"challenge", text, "Asks for `proof` that the server has the token of its home"}},
+     .gives = schema<wire::Entries<std::string>>, .is_open = true, .handle = health},
     {.method = "GET", .path = "/metrics", .name = "prometheus", .summary = "Give the server's figures to Prometheus",
      .also_gives = "text/plain", .handle = [](Given given) {
        return Reply{.media_type = "text/plain; version=0.0.4; charset=utf-8", .body = given.telemetry.exposition()};
      }},
     {.method = "GET", .path = "/openapi.json", .name = "openapi", .summary = "Give this document",
      .gives = schema<Json>,
-     .handle = plainly<openapi>},
+     .handle = without_arguments<openapi>},
   };
 }
 // clang-format on

@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "api/api.h"
+#include "base/error.h"
 #include "server/service.h"
 
 namespace spikefit {
@@ -15,36 +18,50 @@ namespace {
 
 constexpr std::chrono::seconds kGrace{5};
 
+std::string url_of(const std::string& host, int port) {
+  return fmt::format("http://{}:{}", host.find(':') != std::string::npos ? "[" + host + "]" : host, port);
+}
+
+// The link holds the token, so it goes to a terminal only, and never to a file or a pipe.
+void show_link(const server::Access& access, const std::string& host, int port) {
+  std::FILE* terminal = ::isatty(STDOUT_FILENO) != 0 ? stdout : ::isatty(STDERR_FILENO) != 0 ? stderr : nullptr;
+  if (terminal == nullptr) return;
+  const std::string reachable = host == "0.0.0.0" ? "127.0.0.1" : host == "::" ? "::1" : host;
+  fmt::print(terminal, "Open the page at {}\n", access.link(url_of(reachable, port)));
+  std::fflush(terminal);
+}
+
 }  // namespace
 
 void serve(const ServeOptions& options) {
   if (options.port < 0 || options.port > 65535) {
-    throw InvalidRequest("port", fmt::format("port must be from 0 to 65,535, not {}.", options.port));
+    fail_field("port", "port_out_of_range", "port must be from 0 to 65,535, not {port}.", options.port);
   }
   // An empty host would mean every address.
-  if (options.host.empty()) throw InvalidRequest("host", "host must not be empty.");
+  if (options.host.empty()) fail_field("host", "host_empty", "host must not be empty.");
   sigset_t stops;
   ::sigemptyset(&stops);
   ::sigaddset(&stops, SIGINT);
   ::sigaddset(&stops, SIGTERM);
   ::pthread_sigmask(SIG_BLOCK, &stops, nullptr);
 
-  // A bad DEVICE fails here, and the first caller does not wait for the driver to start.
+  // Asking for the devices now makes a bad DEVICE fail the start, and spares the first caller the driver's start-up.
   api::devices();
   const server::Access access(api::home() / "token");
   server::Telemetry telemetry;
   server::Service service(access, telemetry);
-  const server::Listener listener(options.host, options.port, service);
+  const server::Listener listener(options.host, options.port, service.handlers());
 
-  const bool is_v6 = options.host.find(':') != std::string::npos;
-  fmt::print("listening on http://{}:{}\n", is_v6 ? "[" + options.host + "]" : options.host, listener.port());
+  fmt::print("listening on {}\n", url_of(options.host, listener.port()));
   std::fflush(stdout);
-  telemetry.note(access.advice());
+  show_link(access, options.host, listener.port());
+  telemetry.note(access.whereabouts().text);
 
   int signal = 0;
   ::sigwait(&stops, &signal);
   telemetry.note("Stopping. Jobs go on.");
-  // A launch may be waiting for its device's lock, or nobody may be reading the log. Neither holds anything unsaved.
+  // The destructors wait for open calls and for the log's reader, and either may be stuck. Nothing unsaved is lost by
+  // exiting without them.
   std::thread([] {
     std::this_thread::sleep_for(kGrace);
     std::_Exit(0);

@@ -14,56 +14,21 @@
 namespace spikefit::server {
 namespace {
 
-// For each route that may wait. All of them together stay below the limit on connections.
+// The most open calls to each route that may wait. All of them together stay below the limit on connections.
 constexpr int kMaxWaiting = 256;
 
-class Running {
+// Counts one open call to a route for as long as it lives.
+class OpenCall {
  public:
-  explicit Running(std::atomic<int>& count) : count_(count), place_(++count) {}
-  Running(const Running&) = delete;
-  ~Running() { --count_; }
+  explicit OpenCall(std::atomic<int>& count) : count_(count), place_(++count) {}
+  OpenCall(const OpenCall&) = delete;
+  ~OpenCall() { --count_; }
   int place() const { return place_; }
 
  private:
   std::atomic<int>& count_;
   int place_;
 };
-
-bool path_matches(std::string_view pattern, const std::vector<std::string>& segments, std::string& id) {
-  for (const std::string& segment : segments) {
-    if (pattern.empty()) return false;
-    const std::string_view wanted = pattern.substr(1, pattern.find('/', 1) - 1);
-    pattern.remove_prefix(wanted.size() + 1);
-    if (wanted == "{id}") {
-      id = segment;
-    } else if (wanted != segment) {
-      return false;
-    }
-  }
-  return pattern.empty();
-}
-
-struct Match {
-  const Route* route = nullptr;
-  std::string id;
-  std::vector<std::string_view> methods;  // All that the path takes.
-
-  void check_method() const {
-    if (route != nullptr || methods.empty()) return;
-    const std::string allowed = fmt::to_string(fmt::join(methods, ", "));
-    throw HttpError(405, fmt::format("This route takes {} only.", allowed), {{"Allow", allowed}});
-  }
-};
-
-Match match_route(const Call& call) {
-  Match match;
-  for (const Route& route : routes()) {
-    if (!path_matches(route.path, call.segments, match.id)) continue;
-    match.methods.push_back(route.method);
-    if (route.method == (call.method == "HEAD" ? "GET" : call.method)) match.route = &route;
-  }
-  return match;
-}
 
 [[noreturn]] void refuse_parameter(const Route& route, const std::string& name) {
   const std::string field = name.substr(0, 60);
@@ -142,66 +107,70 @@ Reply error_reply(const Call& call, const std::exception& error) {
   const bool in_japanese = preference(languages, "ja") > preference(languages, "en");
   Json body = api::error_json(error, in_japanese ? api::Language::japanese : api::Language::english);
   const auto* http = dynamic_cast<const HttpError*>(&error);
-  if (http != nullptr && http->status != 404) body["detail"]["kind"] = "http";
+  if (http != nullptr) body["detail"]["kind"] = "http";
   Reply reply = json_reply(body);
   reply.status = http != nullptr ? http->status : status_of(jobs::failure_of(error).kind);
   if (http != nullptr) reply.headers = http->headers;
+  reply.fault =
+      fmt::format("{}/{}", body["detail"]["kind"].get<std::string>(), body["detail"]["code"].get<std::string>());
   return reply;
 }
 
 }  // namespace
 
-Reply Service::answer(const Call& call) {
-  return recorded(call, [&](std::string& label) { return dispatch(call, label); });
+Handlers Service::handlers() {
+  Handlers handlers;
+  for (const Route& route : routes()) {
+    const auto answer = [this, &route, label = fmt::format("{} {}", route.method, route.path)](const Call& call) {
+      return recorded(call, label, [&] { return run(route, call); });
+    };
+    handlers.endpoints.push_back({route.method, route.path, answer});
+  }
+  for (const PageFile& file : page_files()) {
+    const auto answer = [this, &file](const Call& call) {
+      return recorded(call, "page", [&] { return page_reply(file, call); });
+    };
+    handlers.endpoints.push_back({"GET", std::string(file.path), answer});
+  }
+  handlers.unrouted = [this](const Call& call, const Error& error) {
+    return recorded(call, "none", [&] {
+      access_.check(call);
+      return error_reply(call, error);
+    });
+  };
+  handlers.unreadable = [this](const Call& call, const Error& error) {
+    return recorded(call, "none", [&] { return error_reply(call, error); });
+  };
+  return handlers;
 }
 
-Reply Service::reject(const Call& call, int status, const std::string& message) {
-  return recorded(call, [&](std::string&) -> Reply {
-    // The HTTP library calls a method that it does not know malformed.
-    match_route(call).check_method();
-    throw HttpError(status, message);
-  });
-}
-
-Reply Service::recorded(const Call& call, const std::function<Reply(std::string&)>& work) {
+Reply Service::recorded(const Call& call, std::string_view label, const std::function<Reply()>& work) {
   const auto started = std::chrono::steady_clock::now();
-  std::string label = "none";
-  std::string fault;
   Reply reply;
   try {
-    reply = work(label);
+    reply = work();
   } catch (const std::exception& error) {
-    fault = error.what();
     reply = error_reply(call, error);
   }
   reply.headers.insert({{"Cache-Control", "no-store"},
                         {"Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; base-uri 'none'"},
                         {"Cross-Origin-Resource-Policy", "same-origin"},
                         {"X-Content-Type-Options", "nosniff"}});
-  telemetry_.record(call, label, reply.status, std::chrono::steady_clock::now() - started, fault);
+  telemetry_.record(call, label, reply, std::chrono::steady_clock::now() - started);
   return reply;
 }
 
-Reply Service::dispatch(const Call& call, std::string& label) {
-  if (std::optional<Reply> file = page_reply(call)) {
-    label = "page";
-    return std::move(*file);
+Reply Service::run(const Route& route, const Call& call) {
+  if (!route.is_open) access_.check(call);
+  const Json query = read_query(route, call);
+  const Json body = route.takes == nullptr ? Json() : read_json_body(call);
+  const OpenCall open(open_calls_[&route - routes().data()]);
+  if (route.may_wait && open.place() > kMaxWaiting) {
+    throw HttpError(429, message("too_many_calls", "{count} calls to this route are open already.", kMaxWaiting),
+                    {{"Retry-After", "5"}});
   }
-  const Match match = match_route(call);
-  const Route* route = match.route;
-  if (route != nullptr) label = fmt::format("{} {}", route->method, route->path);
-  if (route == nullptr || !route->is_open) access_.check(call);
-  match.check_method();
-  if (route == nullptr) throw HttpError(404, "There is no such route. /openapi.json lists them.");
-
-  const Json query = read_query(*route, call);
-  const Json body = route->takes == nullptr ? Json() : read_json_body(call);
-  const Running running(running_[route - routes().data()]);
-  if (route->may_wait && running.place() > kMaxWaiting) {
-    throw HttpError(429, fmt::format("{} calls to this route are open already.", kMaxWaiting), {{"Retry-After", "5"}});
-  }
-  Reply reply = route->handle({call, match.id, query, body, telemetry_});
-  reply.status = route->status;
+  Reply reply = route.handle({call, call.id, query, body, access_, telemetry_});
+  reply.status = route.status;
   return reply;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <string_view>
 #include <vector>
 
 #include "server/access.h"
@@ -10,22 +12,22 @@
 
 namespace spikefit::server {
 
-// Takes a call through access, its route and its checks, and turns every failure into an answer.
-class Service : public Responder {
+// Checks each call's token, query and body, runs its route, and turns every failure into an answer.
+class Service {
  public:
   Service(const Access& access, Telemetry& telemetry) : access_(access), telemetry_(telemetry) {}
 
-  Reply answer(const Call& call) override;
-  Reply reject(const Call& call, int status, const std::string& message) override;
+  // For the routes and the page's files. They refer to this object.
+  Handlers handlers();
 
  private:
-  // `work` sets the label under which the call is counted.
-  Reply recorded(const Call& call, const std::function<Reply(std::string& label)>& work);
-  Reply dispatch(const Call& call, std::string& label);
+  // Answers with what `work` gives or throws. The call is logged and counted under `label`.
+  Reply recorded(const Call& call, std::string_view label, const std::function<Reply()>& work);
+  Reply run(const Route& route, const Call& call);
 
   const Access& access_;
   Telemetry& telemetry_;
-  std::vector<std::atomic<int>> running_ = std::vector<std::atomic<int>>(routes().size());
+  std::vector<std::atomic<int>> open_calls_ = std::vector<std::atomic<int>>(routes().size());  // For each route.
 };
 
 }  // namespace spikefit::server

@@ -66,17 +66,20 @@ Telemetry::~Telemetry() = default;
 
 void Telemetry::note(std::string_view sentence) { state_->log->info(sentence); }
 
-void Telemetry::record(const Call& call, std::string_view route, int status, std::chrono::duration<double> took,
-                       std::string_view fault) {
+void Telemetry::record(const Call& call, std::string_view route, const Reply& reply,
+                       std::chrono::duration<double> took) {
   static const prometheus::Histogram::BucketBoundaries kSeconds = {0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 120};
-  state_->calls.Add({{"route", std::string(route)}, {"status", std::to_string(status)}}).Increment();
+  state_->calls.Add({{"route", std::string(route)}, {"status", std::to_string(reply.status)}}).Increment();
   state_->durations.Add({{"route", std::string(route)}}, kSeconds).Observe(took.count());
 
-  // A client's text is quoted and escaped, so that it cannot forge a line or steer a terminal.
-  const std::string asked = fmt::format("{} /{}", call.method, fmt::join(call.segments, "/"));
-  std::string line = fmt::format("{} {:?} {} {:.2f} ms", call.peer, asked.substr(0, 200), status, took.count() * 1000);
-  if (!fault.empty()) line += fmt::format(" {:?}", fault.substr(0, 400));
-  state_->log->log(status >= 500 ? spdlog::level::err : spdlog::level::info, std::string_view(line));
+  // Nothing that a client wrote is logged: an error's sentence quotes values and text, so its code stands in for it.
+  // The id of a call that succeeded is one of the server's own.
+  std::string asked(route);
+  const size_t id = asked.find("{id}");
+  if (id != std::string::npos && reply.fault.empty()) asked.replace(id, 4, call.id.substr(0, 128));
+  std::string line = fmt::format("{} {:?} {} {:.2f} ms", call.client.host, asked, reply.status, took.count() * 1000);
+  if (!reply.fault.empty()) line += " " + reply.fault;
+  state_->log->log(reply.status >= 500 ? spdlog::level::err : spdlog::level::info, std::string_view(line));
 }
 
 std::string Telemetry::exposition() const {

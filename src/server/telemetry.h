@@ -16,9 +16,8 @@ class Telemetry {
   ~Telemetry();
 
   void note(std::string_view sentence);
-  // `route` is the pattern and not the path, so that clients cannot make series. `fault` is why a call failed.
-  void record(const Call& call, std::string_view route, int status, std::chrono::duration<double> took,
-              std::string_view fault);
+  // `route` is the pattern and not the path, so that a client can neither make new series nor put text in the log.
+  void record(const Call& call, std::string_view route, const Reply& reply, std::chrono::duration<double> took);
   // In Prometheus's text format, with the jobs and devices as they are now.
   std::string exposition() const;
 

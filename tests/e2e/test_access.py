@@ -1,86 +1,94 @@
-"""Who may call the server."""
+"""Who may call the server, and who is shown or sent its token."""
 
+import contextlib
 import os
+import pty
+import select
 import socket
+import socketserver
 import stat
+import subprocess
+import threading
 
 import pytest
-from harness import API, BUILD, TINY
+import spikefit as sdk
+from harness import API, BINARY, TIMEOUT, TINY, Connection, wait_for
+
+NO_TOKEN = {"Authorization": None}
 
 
-def bearer(spikefit):
-    return {"Authorization": "Bearer " + (spikefit.home / "token").read_text().strip()}
+@contextlib.contextmanager
+def forwarder(server):
+    """A plain TCP forwarder that the server's own user runs, as `ssh -L` is. Gives its port, and what it carried."""
+    carried = bytearray()
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", server.port)) as far, contextlib.suppress(OSError):
+                other = {self.request: far, far: self.request}
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                    carried.extend(data)
+                    other[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=(0.01,)).start()
+        try:
+            yield relay.server_address[1], carried
+        finally:
+            relay.shutdown()
+
+
+@pytest.fixture
+def local_home(spikefit, monkeypatch):
+    """This process shares the command's home, and has no token of its own."""
+    monkeypatch.setenv("SPIKEFIT_HOME", str(spikefit.home))
+    monkeypatch.delenv("SPIKEFIT_TOKEN", raising=False)
 
 
 def test_the_token_is_private_and_kept(spikefit, server):
-    token = (spikefit.home / "token").read_text().strip()
-    assert len(token) == 64
+    assert len(server.token) == 64
     assert stat.S_IMODE((spikefit.home / "token").stat().st_mode) == 0o600
     assert server.url.startswith("http://127.0.0.1:")
-    assert server.get("jobs", {"Host": "gpu.example", **bearer(spikefit)}).status == 200
-    assert spikefit.serve().get("jobs", {"Host": "gpu.example", "Authorization": f"bearer {token}"}).status == 200
-    assert token not in server.log.read_text()
+    assert (
+        spikefit.serve().get("jobs", {"Host": "gpu.example", "Authorization": f"bearer {server.token}"}).status == 200
+    )
 
 
-def test_the_owner_needs_no_token_under_any_loopback_name(server):
-    for host in (f"localhost:{server.port}", "LOCALHOST:9000", "127.0.0.1", "[::1]:80"):
-        assert server.get("jobs", {"Host": host, "Origin": f"http://{host}"}).status == 200, host
-
-
-@pytest.mark.parametrize(
-    ("status", "headers"),
-    [
-        (403, {"Host": "other.example"}),
-        (403, {"Host": "localhost.other.example:80"}),
-        (403, {"Host": "127.0.0.1.other.example", "Origin": "http://127.0.0.1.other.example"}),
-        (403, {"Origin": "http://other.example"}),
-        (403, {"Origin": "http://127.0.0.1:1"}),
-        (403, {"Origin": "null"}),
-        (401, {"X-Forwarded-For": "192.0.2.1"}),
-        (401, {"Forwarded": "for=192.0.2.1"}),
-        (401, {"Forwarded": "for=192.0.2.1", "Authorization": "Bearer wrong"}),
-        (401, {"Forwarded": "for=192.0.2.1", "Authorization": "Bearer "}),
-    ],
-)
-def test_a_foreign_call_needs_the_token(spikefit, server, status, headers):
-    answer = server.post("train/start", TINY, headers)
-    assert answer.status == status
-    assert "token" in answer.detail["message"]
-    assert "Access-Control-Allow-Origin" not in answer.headers
-    assert server.get("jobs", headers | bearer(spikefit)).json["jobs"] == []
-
-
-def test_another_local_user_needs_the_token(spikefit):
-    is_root = os.geteuid() == 0
-    server = spikefit.serve() if is_root else spikefit.serve(LD_PRELOAD=BUILD / "stand-in" / "libother_user.so")
-
-    def status(headers):
-        connection = server.connect()
-        os.seteuid(65534 if is_root else os.getuid())
-        try:
-            connection.sock = socket.socket()  # It belongs to whoever made it.
-        finally:
-            os.seteuid(os.getuid())
-        with connection.sock:
-            connection.sock.connect(("127.0.0.1", server.port))
-            connection.request("GET", f"{API}/jobs", headers=headers)
-            with connection.getresponse() as response:
-                return response.status
-
-    assert status({}) == 401
-    assert status(bearer(spikefit)) == 200
-
-
-def test_with_spikefit_token_everyone_needs_it_except_for_the_page_and_health(spikefit):
-    server = spikefit.serve(SPIKEFIT_TOKEN="s3cret")
-    document = server.get("/openapi.json", {"Authorization": "Bearer s3cret"}).json
+def test_every_route_but_the_page_and_health_needs_the_token_even_from_the_owner(spikefit, server):
+    document = server.get("/openapi.json").json
     routes = [(method.upper(), path) for path, methods in document["paths"].items() for method in methods]
     assert len(routes) > 20
-    for method, path in [*routes, ("GET", "/nothing")]:
-        answer = server.call(method, path.replace("{id}", "x"))
-        assert answer.status == (200 if path == "/healthz" else 401), path
-        assert answer.headers["WWW-Authenticate"] == (None if path == "/healthz" else "Bearer")
-    assert server.get("/", {"Host": "gpu.example"}).status == 200
+    routes.remove(("GET", "/healthz"))
+    for method, path in [*routes, ("GET", "/nothing"), ("PUT", f"{API}/jobs")]:
+        answer = server.call(method, path.replace("{id}", "x"), None, NO_TOKEN)
+        assert (answer.status, answer.headers["WWW-Authenticate"]) == (401, "Bearer"), path
+        assert str(spikefit.home / "token") in answer.detail["message"]
+    assert server.get("/", NO_TOKEN).status == 200
+    assert server.get("/healthz", NO_TOKEN).json == {"status": "ok"}
+
+
+def test_a_forwarder_that_the_owner_runs_lets_nobody_in(server):
+    with forwarder(server) as (port, _):
+        for headers, status in ((NO_TOKEN, 401), ({}, 200)):
+            with contextlib.closing(Connection(f"127.0.0.1:{port}", server.token)) as connection:
+                connection.request("GET", f"{API}/jobs", None, headers)
+                with connection.getresponse() as response:
+                    assert response.status == status
+
+
+def test_a_wrong_token_starts_nothing(server):
+    for given in ("Bearer wrong", "Bearer ", f"Bearer {server.token[:-1]}", f"Basic {server.token}", server.token):
+        answer = server.post("train/start", TINY, {"Authorization": given, "Origin": "http://other.example"})
+        assert (answer.status, answer.detail["code"]) == (401, "token_wrong")
+        assert "Access-Control-Allow-Origin" not in answer.headers
+    assert server.get("jobs").json["jobs"] == []
+
+
+def test_spikefit_token_takes_the_place_of_the_file(spikefit, server):
+    guarded = spikefit.serve(SPIKEFIT_TOKEN="s3cret")
+    assert guarded.get("jobs").status == 200
+    assert "SPIKEFIT_TOKEN" in guarded.get("jobs", {"Authorization": f"Bearer {server.token}"}).detail["message"]
+    assert guarded.get("/healthz?challenge=a").json == {"status": "ok"}
 
 
 @pytest.mark.parametrize("token", ["", "two words", "100%41"])
@@ -88,3 +96,43 @@ def test_a_token_that_could_not_protect_or_match_stops_the_start(spikefit, token
     done = spikefit.run("serve", "--port", "0", SPIKEFIT_TOKEN=token)
     assert (done.returncode, done.stdout) == (2, "")
     assert "SPIKEFIT_TOKEN" in done.stderr
+
+
+def test_the_link_is_shown_on_a_terminal(spikefit, tmp_path):
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, (tmp_path / "log").open("w") as log:
+        env = spikefit.env | {"SPIKEFIT_TOKEN": "a&b"}
+        process = subprocess.Popen([BINARY, "serve", "--port", "0"], env=env, stdout=terminal, stderr=log)
+        spikefit.processes.append(process)
+        os.close(terminal)
+        url = shown.readline().decode().split()[-1]
+        process.terminate()
+        assert process.wait(TIMEOUT) == 0
+        assert shown.readline().decode().split()[-1] == f"{url}/#token=a%26b"
+    assert "a%26b" not in (tmp_path / "log").read_text()
+
+
+def test_the_token_reaches_no_file_or_pipe(spikefit, server):
+    server.get("jobs")
+    wait_for(lambda: "jobs" in server.log.read_text())
+    server.process.terminate()
+    assert server.token not in server.process.stdout.read() + server.log.read_text()
+    assert str(spikefit.home / "token") in server.log.read_text()
+
+
+@pytest.mark.usefixtures("local_home")
+def test_the_python_client_finds_the_token_of_its_homes_server(server):
+    assert sdk.Client(server.url).jobs() == []
+    assert sdk.Client(f"http://localhost:{server.port}/").jobs() == []
+
+
+@pytest.mark.usefixtures("local_home")
+def test_the_python_client_sends_the_homes_token_to_nothing_else(spikefit, server, tmp_path):
+    other_home = spikefit.serve(SPIKEFIT_HOME=tmp_path / "other")
+    # The first is a program on another port that passes the home's own proof along.
+    for behind in (server, other_home):
+        with forwarder(behind) as (port, carried), pytest.raises(sdk.AccessDenied) as denied:
+            sdk.Client(f"http://127.0.0.1:{port}").jobs()
+        assert denied.value.code == "token_missing"
+        assert b"challenge=" in carried
+        assert server.token.encode() not in carried

@@ -14,7 +14,8 @@ from harness import BINARY, ENDLESS, HUGE, ROOT, TIMEOUT, TINY, wait_for
 
 
 @pytest.fixture
-def client(server, monkeypatch):
+def client(spikefit, server, monkeypatch):
+    monkeypatch.setenv("SPIKEFIT_HOME", str(spikefit.home))
     monkeypatch.delenv("SPIKEFIT_TOKEN", raising=False)
     return sdk.Client(server.url)
 

@@ -143,6 +143,10 @@ def test_bad_fields_are_named(server):
     [
         ("GET", "nothing", {}, 404),
         ("GET", "jobs/..%2F..%2Ftoken", {}, 404),
+        ("GET", "jobs%2F", {}, 404),
+        ("GET", "/openapi-json", {}, 404),
+        ("POST", "a" * 8000, {}, 404),
+        ("TRACE", "jobs", {}, 405),
         ("GET", "models/%2Fetc/download", {}, 404),
         ("GET", "datasets/%00%FF", {}, 404),
         ("GET", "jobs/x/metrics?format=csv", {}, 404),
@@ -160,7 +164,7 @@ def test_bad_fields_are_named(server):
         ("POST", "datasets?name=a.txt", {"Content-Length": str(2**50)}, 413),
         ("POST", "training-capacity", {"Content-Encoding": "gzip"}, 415),
     ],
-    ids=range(18),
+    ids=range(22),
 )
 def test_a_bad_call_gets_the_error(server, method, path, headers, status):
     answer = server.call(method, path, None, headers)

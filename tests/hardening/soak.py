@@ -34,7 +34,7 @@ class Traffic:
     def hang_up(self):
         with socket.create_connection(("127.0.0.1", self.server.port)) as client:
             head = f"POST {API}/datasets?name=cut.txt HTTP/1.1\r\nHost: 127.0.0.1:{self.server.port}\r\n"
-            client.sendall(f"{head}Content-Length: 9999\r\n\r\nhalf of a text".encode())
+            client.sendall(f"{head}{self.server.authorization}Content-Length: 9999\r\n\r\nhalf of a text".encode())
 
     def query(self, draw):
         request = {"d_model": 8 * draw.randint(1, 512), "n_heads": 1, "seq_len": draw.randint(2, 2048)}

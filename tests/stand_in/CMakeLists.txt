@@ -7,6 +7,3 @@ set_target_properties(stand_in_nvml PROPERTIES OUTPUT_NAME nvidia-ml)
 set_target_properties(stand_in_cuda stand_in_nvml PROPERTIES
   SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 add_custom_target(stand_in_driver DEPENDS stand_in_cuda stand_in_nvml)
-
-add_library(other_user MODULE other_user.cpp)
-set_target_properties(other_user PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)

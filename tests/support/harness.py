@@ -85,18 +85,32 @@ class Answer:
         return self.json["detail"]
 
 
+class Connection(http.client.HTTPConnection):
+    """Sends the token with each request, unless `headers` gives another Authorization, or None for none."""
+
+    def __init__(self, address, token):
+        super().__init__(address, timeout=TIMEOUT)
+        self.token = token
+
+    def request(self, method, url, body=None, headers=None):
+        headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})
+        super().request(method, url, body, {name: value for name, value in headers.items() if value is not None})
+
+
 class Server:
     """A running `spikefit serve`. A path that starts with "/" is at the root; any other is under the API."""
 
-    def __init__(self, process, log):
+    def __init__(self, process, log, env):
         self.process, self.log = process, log
         line = process.stdout.readline()
         assert line.startswith("listening on "), line + log.read_text()
         self.url = line.split()[-1]
         self.port = int(self.url.rsplit(":", 1)[1])
+        self.token = env.get("SPIKEFIT_TOKEN") or Path(env["SPIKEFIT_HOME"], "token").read_text().strip()
+        self.authorization = f"Authorization: Bearer {self.token}\r\n"  # For requests that are written by hand.
 
     def connect(self):
-        return http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=TIMEOUT)
+        return Connection(self.url.removeprefix("http://"), self.token)
 
     def call(self, method, path, body=None, headers=None):
         """A dict is sent as JSON, and any other body as it is."""
@@ -165,7 +179,7 @@ class Spikefit:
     def serve(self, *, port=0, **env):
         log = self.home.parent / f"{self.home.name}-server-{len(self.processes)}.log"
         with log.open("w") as file:
-            return Server(self.popen("serve", "--port", port, stderr=file, **env), log)
+            return Server(self.popen("serve", "--port", port, stderr=file, **env), log, self.env | env)
 
     def pids(self, program="spikefit"):
         """The live processes with this home whose program's name starts with `program`."""

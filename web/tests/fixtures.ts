@@ -11,12 +11,19 @@ interface Fixtures {
   settings: Record<string, string>;
   /** What the browser itself may log for a request that the test means to fail. */
   expectedFailures: RegExp | undefined;
+  /** Whether each tab starts with the token, as after the link that `serve` shows. */
+  hasToken: boolean;
   server: Server;
+}
+
+function giveToken({ origin, token }: { origin: string; token: string }) {
+  if (location.origin === origin) sessionStorage.setItem("spikefit.token", token);
 }
 
 export const test = base.extend<Fixtures>({
   settings: [{}, { option: true }],
   expectedFailures: [undefined, { option: true }],
+  hasToken: [true, { option: true }],
   server: async ({ settings }, use) => {
     const server = new Server(settings);
     await server.start();
@@ -25,7 +32,8 @@ export const test = base.extend<Fixtures>({
   },
   baseURL: ({ server }, use) => use(server.url),
   // Every test also shows that the console has no error, no script was injected and nothing was asked of another host.
-  page: async ({ page, server, expectedFailures }, use) => {
+  page: async ({ page, server, expectedFailures, hasToken }, use) => {
+    if (hasToken) await page.context().addInitScript(giveToken, { origin: server.url, token: server.token });
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(String(error)));
     page.on("console", (message) => {

@@ -49,6 +49,7 @@ test("the CLI, curl and Python commands run the request that the button does", a
     ...server.env,
     PATH: `${join(BUILD, "bin")}:${process.env.PATH}`,
     PYTHONPATH: join(ROOT, "python"),
+    SPIKEFIT_TOKEN: server.token,
     LC_ALL: "C.UTF-8",
   };
   for (const [kind, program] of Object.entries({ CLI: "bash", curl: "bash", Python: "python3" })) {

@@ -138,12 +138,17 @@ test("charts a run of one step, and one that diverged, on either scale", async (
   await expect(page.getByRole("alert")).toContainText("Training diverged");
 });
 
-test.describe("with a token", () => {
-  test.use({ settings: { SPIKEFIT_TOKEN: "a-long+enough/secret=0123456789" }, expectedFailures: /401/ });
+test.describe("without the token", () => {
+  test.use({
+    settings: { SPIKEFIT_TOKEN: "a-long+enough/secret=0123456789" },
+    expectedFailures: /401/,
+    hasToken: false,
+  });
 
   test("asks for it, refuses a wrong one, and sends the right one with downloads", async ({ page, server }) => {
     const { job_id } = await server.train();
     await page.goto(`/#/jobs/${job_id}`);
+    await expect(page.getByText("The token is the server's SPIKEFIT_TOKEN.")).toBeVisible();
     for (const token of ["間違い", server.env.SPIKEFIT_TOKEN ?? ""]) {
       await field(page, "token").fill(token);
       await button(page, "Continue").click();

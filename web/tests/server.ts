@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -19,6 +19,7 @@ export class Server {
   readonly folder = mkdtempSync(join(tmpdir(), "spikefit-page-"));
   readonly env: NodeJS.ProcessEnv;
   url = "";
+  token = "";
   private child?: ChildProcess;
 
   constructor(settings: Record<string, string>) {
@@ -53,6 +54,7 @@ export class Server {
     });
     for await (const line of createInterface(child.stdout)) {
       this.url = line.replace("listening on ", "");
+      this.token = this.env.SPIKEFIT_TOKEN ?? readFileSync(join(this.folder, "home/token"), "utf8").trim();
       return;
     }
     throw new Error(`spikefit serve did not start: ${log}`);
@@ -71,10 +73,9 @@ export class Server {
   }
 
   async call(method: string, path: string, body?: object) {
-    const token = this.env.SPIKEFIT_TOKEN;
     const response = await fetch(`${this.url}/api/language-mode${path}`, {
       method,
-      headers: token ? { Authorization: `Bearer ${token}` } : {},
+      headers: { Authorization: `Bearer ${this.token}` },
       body: body && JSON.stringify(body),
     });
     return response.json();

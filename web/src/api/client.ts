@@ -9,6 +9,9 @@ export const connection = signal<"up" | "gone" | "locked">("up");
 // Kept for this tab only: on a shared host, another user's server may have this address tomorrow.
 export const token = signal(recall("sessionStorage", "token") ?? "");
 
+/** Where the server says that its token is. */
+export const tokenPlace = signal<Message | string | undefined>(undefined);
+
 export function setToken(value: string): void {
   token.value = value.trim();
   remember("sessionStorage", "token", token.value);
@@ -63,6 +66,7 @@ function noAnswer(): ApiError {
 function failure(status: number, body: string): ApiError {
   try {
     const error = new ApiError(status, JSON.parse(body).detail);
+    if (status === 401) tokenPlace.value = error.arguments.where;
     connection.value = status === 401 ? "locked" : "up";
     return error;
   } catch {
@@ -120,15 +124,11 @@ export function upload<T>(
   });
 }
 
-/** Saves a route's answer as a file. A plain link streams to disk, but cannot carry the token. */
+/** Saves a route's answer as a file. It is fetched first, because a plain link cannot carry the token. */
 export async function download(path: string, query: Query, fileName: string): Promise<void> {
   const link = document.createElement("a");
   link.download = fileName;
-  if (token.value) {
-    link.href = URL.createObjectURL(await (await send("GET", path, { query })).blob());
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  } else {
-    link.href = address(path, query);
-  }
+  link.href = URL.createObjectURL(await (await send("GET", path, { query })).blob());
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   link.click();
 }

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { address, token } from "../api/client.ts";
+import { address } from "../api/client.ts";
 import { LAUNCH_PATH } from "../api/routes.ts";
 import type { Config } from "../api/types.ts";
 import type { Values } from "../api/values.ts";
@@ -17,7 +17,7 @@ export function CommandButton({ config, request }: { config: Config; request: Va
   const [kind, setKind] = useState<(typeof KINDS)[number]>("CLI");
   const command = {
     CLI: () => cliCommand(config.fields, request),
-    curl: () => curlCommand(address(LAUNCH_PATH), token.value !== "", request),
+    curl: () => curlCommand(address(LAUNCH_PATH), request),
     Python: () => pythonCommand(new URL(".", location.href).href.replace(/\/$/, ""), request),
   }[kind];
   return (
@@ -34,7 +34,7 @@ export function CommandButton({ config, request }: { config: Config; request: Va
             </CopyButton>
           </div>
           <Verbatim label={kind}>{command()}</Verbatim>
-          {token.value && kind !== "CLI" && <p class="help">{t().commandToken}</p>}
+          {kind !== "CLI" && <p class="help">{t().commandToken}</p>}
         </Dialog>
       )}
     </>

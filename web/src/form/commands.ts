@@ -29,11 +29,11 @@ export function cliCommand(fields: Field[], request: Values): string {
   return continued(["spikefit train", ...flags]);
 }
 
-/** The token itself stays out of the clipboard: the command reads it from the environment. */
-export function curlCommand(url: string, needsToken: boolean, request: Values): string {
+/** The token itself stays out of the clipboard, and out of curl's arguments, which other users can read. */
+export function curlCommand(url: string, request: Values): string {
   return continued([
     `curl --globoff ${shellWord(url)}`,
-    ...(needsToken ? ['-H "Authorization: Bearer $SPIKEFIT_TOKEN"'] : []),
+    '-H @<(echo "Authorization: Bearer $SPIKEFIT_TOKEN")',
     "-H 'Content-Type: application/json'",
     `--data-raw ${shellWord(literal(request))}`,
   ]);

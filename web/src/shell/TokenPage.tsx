@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import { setToken, token } from "../api/client.ts";
-import { t } from "../i18n/index.ts";
+import { setToken, token, tokenPlace } from "../api/client.ts";
+import { t, translate } from "../i18n/index.ts";
 import { Button } from "../ui/Button.tsx";
 import { Control } from "../ui/Control.tsx";
 import { PageHead } from "../ui/states.tsx";
@@ -16,7 +16,11 @@ export function TokenPage() {
       }}
     >
       <PageHead title={t().tokenNeeded} lede={t().tokenWhy} />
-      <Control label={t().token} help={t().tokenWhere} fault={token.value && !text ? t().tokenWrong : undefined}>
+      <Control
+        label={t().token}
+        help={translate(tokenPlace.value ?? t().tokenWhere)}
+        fault={token.value && !text ? t().tokenWrong : undefined}
+      >
         {(attributes) => (
           <input
             {...attributes}
