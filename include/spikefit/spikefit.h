@@ -65,10 +65,12 @@ Job cancel(const std::string& job_id, bool force = false);
 
 // What clean() removed, or would remove.
 struct Cleanup {
-  int64_t checkpoint_bytes = 0;  // Checkpoints of completed jobs.
-  int64_t text_bytes = 0;        // Stored texts and token caches.
-  int64_t leftover_bytes = 0;    // What killed processes left half written.
-  bool busy = false;             // A job or a launch was live, so texts and caches were left.
+  int64_t checkpoint_bytes = 0;    // Checkpoints of completed jobs.
+  int64_t text_bytes = 0;          // Stored texts and token caches.
+  int64_t leftover_bytes = 0;      // What killed processes left half written.
+  bool busy = false;               // A launch or an upload was under way, so only checkpoints were looked at.
+  bool dry_run = false;            // Nothing was removed.
+  std::vector<std::string> paths;  // The files and folders, relative to the home folder.
 
   int64_t freed_bytes() const { return checkpoint_bytes + text_bytes + leftover_bytes; }
 };

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from . import transport
 from .errors import DoesNotFit, InvalidRequest, JobFailed
 from .local import LocalServer
-from .shapes import Capacity, Dataset, Device, Devices, Generation, Job, Metric, Model, Request, Tokenizer
+from .shapes import Capacity, Cleanup, Dataset, Device, Devices, Generation, Job, Metric, Model, Request, Tokenizer
 
 OnProgress = Callable[[Job], object]
 
@@ -188,6 +188,10 @@ class Client:
     def fetch_tokenizer(self, name: str) -> Tokenizer:
         """Has the server fetch a Hugging Face tokenizer, so that capacity() knows its vocabulary."""
         return cast(Tokenizer, self._json("POST", "tokenizers", body={"name": name}))
+
+    def clean(self, *, dry_run: bool = False) -> Cleanup:
+        """Removes the checkpoints, texts and caches that no job or model needs. `dry_run` only says what would go."""
+        return cast(Cleanup, self._json("POST", "clean", query={"dry_run": "true" if dry_run else None}))
 
     def devices(self) -> Devices:
         return cast(Devices, self._json("GET", "devices"))

@@ -56,6 +56,18 @@ class Card(TypedDict):
     selected: bool
 
 
+class Cleanup(TypedDict):
+    """What was removed from the home folder, or would be."""
+
+    freed_bytes: int
+    checkpoint_bytes: int
+    text_bytes: int
+    leftover_bytes: int
+    busy: bool
+    dry_run: bool
+    paths: list[str]
+
+
 class Config(TypedDict):
     """The request's fields, defaults and presets, and the server's limits."""
 
@@ -285,6 +297,7 @@ class Model(TypedDict):
     base_model_id: str | None
     bytes: int
     created_at: str
+    damaged: bool
 
 
 class Models(TypedDict):

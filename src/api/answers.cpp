@@ -66,6 +66,19 @@ const Object<TokenizerList>& describe(Of<TokenizerList>) {
   return object;
 }
 
+const Object<Cleanup>& describe(Of<Cleanup>) {
+  static const Object<Cleanup> object{"Cleanup", "What was removed from the home folder, or would be", {
+    {"freed_bytes", &Cleanup::freed_bytes},
+    {"checkpoint_bytes", &Cleanup::checkpoint_bytes},
+    {"text_bytes", &Cleanup::text_bytes},
+    {"leftover_bytes", &Cleanup::leftover_bytes},
+    {"busy", &Cleanup::busy},
+    {"dry_run", &Cleanup::dry_run},
+    {"paths", &Cleanup::paths},
+  }};
+  return object;
+}
+
 const Object<Deleted>& describe(Of<Deleted>) {
   static const Object<Deleted> object{"Deleted", "The id of what was deleted", {
     {"deleted", &Deleted::deleted},

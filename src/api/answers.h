@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jobs/store/job_json.h"
+#include "spikefit/spikefit.h"
 #include "text/datasets/dataset.h"
 #include "text/tokenizers/tokenizer_cache.h"
 
@@ -126,6 +127,7 @@ const Object<api::DatasetList>& describe(Of<api::DatasetList>);
 const Object<text::TokenizerInfo>& describe(Of<text::TokenizerInfo>);
 const Object<api::TokenizerList>& describe(Of<api::TokenizerList>);
 const Object<api::Deleted>& describe(Of<api::Deleted>);
+const Object<Cleanup>& describe(Of<Cleanup>);
 const Object<api::MetricRow>& describe(Of<api::MetricRow>);
 const Object<api::MetricTable>& describe(Of<api::MetricTable>);
 const Object<api::SpikeRaster::Layer>& describe(Of<api::SpikeRaster::Layer>);

@@ -8,7 +8,6 @@
 #include "jobs/home.h"
 #include "jobs/launch/admission.h"
 #include "jobs/store/record.h"
-#include "jobs/store/storage.h"
 #include "request/request.h"
 #include "text/datasets/dataset.h"
 
@@ -49,15 +48,5 @@ Json config() {
 }
 
 Json devices() { return devices_json(); }
-
-Json clean() {
-  jobs::Database store;
-  const jobs::Cleaned cleaned = jobs::clean(store);
-  return {{"freed_bytes", cleaned.checkpoint_bytes + cleaned.text_bytes + cleaned.leftover_bytes},
-          {"checkpoint_bytes", cleaned.checkpoint_bytes},
-          {"text_bytes", cleaned.text_bytes},
-          {"leftover_bytes", cleaned.leftover_bytes},
-          {"busy", cleaned.busy}};
-}
 
 }  // namespace spikefit::api

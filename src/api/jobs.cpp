@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -15,13 +16,32 @@ namespace spikefit::api {
 
 namespace store = spikefit::jobs;
 
+namespace {
+
+// The base's fields, as defaults for a request that trains it further.
+Json defaults_from(Request base, const Json& given) {
+  // What followed from the base's steps or batch follows from the new ones.
+  if (base.steps && base.warmup_steps == default_warmup_steps(*base.steps)) base.warmup_steps.reset();
+  Request asked = base;
+  if (given.contains("batch_size")) set_field(asked, *find_field("batch_size"), given["batch_size"]);
+  if (base.micro_batch_size >= std::min(base.batch_size, asked.batch_size)) base.micro_batch_size.reset();
+  // The device is this host's matter. The launch fills in the texts, since it knows whether files were given.
+  base.device.reset();
+  base.dataset.reset();
+  base.validation_dataset.reset();
+  return spikefit::to_json(base);
+}
+
+}  // namespace
+
 Request read_request(const Json& given) {
   const Field& field = *find_field("base_model_id");
   Request partial;
   const bool has_base =
       given.contains(field.name) && set_field(partial, field, given[field.name]) && partial.base_model_id;
   if (!has_base) return request_from_json(given);
-  return request_from_json(inherit(given, store::open_base(*partial.base_model_id).folder.config().request));
+  const Request base = store::open_base(*partial.base_model_id).folder.config().request;
+  return request_from_json(overlay(defaults_from(base, given), inherit(given, base)));
 }
 
 Json capacity(const Json& request, const CapacityOptions& options) {

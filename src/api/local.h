@@ -19,9 +19,6 @@ Json add_tokenizer(const std::filesystem::path& path, const std::string& name);
 Json train_tokenizer(const Text& text, int64_t vocab_size, const std::string& name);
 Json delete_tokenizer(const std::string& name);
 
-// {freed_bytes, checkpoint_bytes, text_bytes, leftover_bytes, busy}
-Json clean();
-
 Json to_json(const Evaluation& evaluation);
 
 }  // namespace spikefit::api

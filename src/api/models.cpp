@@ -60,13 +60,13 @@ void write_tar(const std::string& folder, const std::vector<InputFile>& files, c
 Json models(const Page& page) {
   check_page(page);
   jobs::Database store;
-  auto found = wire::read<std::vector<jobs::ModelSummary>>(jobs::list_models(store, page.limit, page.offset));
-  return wire::write(ModelList{std::move(found), jobs::count_models(store), page.limit, page.offset});
+  return wire::write(
+      ModelList{jobs::list_models(store, page.limit, page.offset), jobs::count_models(store), page.limit, page.offset});
 }
 
 Json model(const std::string& model_id) {
   jobs::Database store;
-  return wire::write(wire::read<jobs::ModelSummary>(jobs::find_model(store, model_id)));
+  return wire::write(jobs::find_model(store, model_id));
 }
 
 Json delete_model(const std::string& model_id) {
@@ -91,7 +91,7 @@ Download download_model(const std::string& model_id) {
 void export_model(const std::string& id, const fs::path& out) {
   jobs::Database store;
   const jobs::StoredModel stored = jobs::open_model(store, id);
-  jobs::export_model(stored.folder, jobs::check_destination(out));
+  jobs::export_model(stored.folder, jobs::check_destination(out, stored.folder.path()));
 }
 
 Json to_json(const Evaluation& evaluation) {

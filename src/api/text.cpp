@@ -17,9 +17,8 @@ namespace {
 Json keep(const std::function<text::Dataset()>& add) {
   const Descriptor lease = jobs::lease_home();
   const text::Dataset dataset = add();
-  jobs::Database store(jobs::Database::IfMissing::create);
+  const jobs::Database store(jobs::Database::IfMissing::create);  // `clean` does nothing in a home with no store.
   text::mark_added(home(), dataset.id);
-  jobs::keep_dataset(store, dataset.id);
   return wire::write(dataset);
 }
 

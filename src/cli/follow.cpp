@@ -105,7 +105,7 @@ class Canceller {
   Clock::time_point asked_at_;
 };
 
-// On the CPU, as the card may be another job's by now.
+// The sample is written on the CPU, as the card may be another job's by now.
 void print_sample(const std::string& model_id) {
   try {
     const Clock::time_point deadline = Clock::now() + 3s;
@@ -118,12 +118,20 @@ void print_sample(const std::string& model_id) {
   }
 }
 
+void print_best(const Job& job, std::FILE* stream) {
+  if (!job.best_model_id || job.best_model_id == job.model_id || !job.best_validation_loss) return;
+  print(fmt::format("Its best weights, from step {} with validation loss {:.4f}, are the model {}.\n",
+                    with_commas(job.best_step.value_or(0)), *job.best_validation_loss, *job.best_model_id),
+        stream);
+}
+
 void print_success(const Job& job) {
   std::string text =
       fmt::format("Completed {} steps: loss {:.4f}", with_commas(job.step), job.train_loss.value_or(NAN));
   if (job.validation_loss) text += fmt::format(", validation loss {:.4f}", *job.validation_loss);
   if (job.peak_memory_mb) text += fmt::format(", peak memory {}", mebibytes(*job.peak_memory_mb));
   print(text + ".\n");
+  print_best(job, stdout);
   if (!job.model_id) return;
   print_sample(*job.model_id);
   if (job.out) print(fmt::format("The model folder is {}.\n", inert(*job.out)));
@@ -134,7 +142,8 @@ void print_other_end(const Job& job) {
   const std::string cause = job.error ? fmt::format(" ({}): {}", to_string(job.error->kind), job.error->message) : ".";
   warn(fmt::format("{} {}{} at step {}{}", job.job_id, job.state == JobState::failed ? "" : "was ",
                    to_string(job.state), job.step, cause));
-  if (job.checkpoint_step && (!job.error || job.error->kind != ErrorKind::diverged)) {
+  print_best(job, stderr);
+  if (job.resumable() && job.checkpoint_step && (!job.error || job.error->kind != ErrorKind::diverged)) {
     warn(fmt::format("To go on from step {}: spikefit resume {}", *job.checkpoint_step, job.job_id));
   }
 }

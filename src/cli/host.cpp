@@ -53,13 +53,21 @@ std::string device_table(const Json& found) {
 
 int run_devices(const Arguments& arguments) { return answer(arguments, api::devices(), device_table); }
 
+std::string cleanup_text(const Json& freed) {
+  std::string text;
+  if (freed["dry_run"]) {
+    for (const Json& path : freed["paths"]) text += inert(cell(path)) + '\n';
+  }
+  return text +
+         fmt::format("{} {}: {} of checkpoints, {} of text and tokens, and {} left by killed processes.\n{}",
+                     freed["dry_run"] ? "Would free" : "Freed", byte_size(freed["freed_bytes"]),
+                     byte_size(freed["checkpoint_bytes"]), byte_size(freed["text_bytes"]),
+                     byte_size(freed["leftover_bytes"]),
+                     freed["busy"] ? "A launch or upload is under way, so only checkpoints were looked at.\n" : "");
+}
+
 int run_clean(const Arguments& arguments) {
-  return answer(arguments, api::clean(), [](const Json& freed) {
-    return fmt::format("Freed {}: {} of checkpoints, {} of text and tokens, and {} left by killed processes.\n{}",
-                       byte_size(freed["freed_bytes"]), byte_size(freed["checkpoint_bytes"]),
-                       byte_size(freed["text_bytes"]), byte_size(freed["leftover_bytes"]),
-                       freed["busy"] ? "A launch or upload is under way, so only checkpoints were looked at.\n" : "");
-  });
+  return answer(arguments, api::clean(arguments.has("--dry-run")), cleanup_text);
 }
 
 }  // namespace
@@ -69,10 +77,11 @@ std::vector<Command> host_commands() {
   const std::vector<Flag> address = {
       {"--host", "HOST", fmt::format("The address to listen on (default: {})", usual.host)},
       {"--port", "N", fmt::format("0 picks a free one (default: {})", usual.port)}};
+  const std::vector<Flag> dry_run = {{"--dry-run", "", "List what would go, and remove nothing"}};
   return {
       {"serve", "", "Serve the web page and the HTTP API", 0, 0, address, run_serve},
       {"devices", "", "Show the cards, their free memory, and which would be used", 0, 0, {}, run_devices},
-      {"clean", "", "Free the caches and checkpoints that no job needs", 0, 0, {}, run_clean},
+      {"clean", "", "Free the checkpoints, texts and caches that no job or model needs", 0, 0, dry_run, run_clean},
   };
 }
 

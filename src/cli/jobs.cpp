@@ -15,7 +15,7 @@
 namespace spikefit::cli {
 namespace {
 
-// Without what has a column of its own, or merely follows from another field.
+// The request without the fields that have a column of their own, or that merely follow from another field.
 Json telling_fields(Json request) {
   const Json steps = std::exchange(request["steps"], {});
   if (request["micro_batch_size"] == request["batch_size"]) request["micro_batch_size"] = nullptr;
@@ -47,7 +47,8 @@ std::string job_table(const Json& page) {
   std::vector<Row> rows = {{"JOB", "NAME", "STATE", "STEP", "LOSS", "VALIDATION", "CREATED", "DIFFERS IN"}};
   for (size_t index = 0; const Json& job : jobs) {
     const std::string cause = job["error"].is_null() ? "" : fmt::format(" ({})", cell(job["error"]["kind"]));
-    rows.push_back({job["job_id"], cell(job["request"]["name"]), cell(job["state"]) + cause,
+    rows.push_back({job["job_id"], cell(job["request"]["name"]),
+                    job["damaged"] ? "damaged" : cell(job["state"]) + cause,
                     cell(job["step"]) + '/' + cell(job["steps"]), loss(job["train_loss"]), loss(job["validation_loss"]),
                     job["created_at"], differing[index++]});
   }

@@ -62,6 +62,10 @@ std::string model_table(const Json& page) {
   if (models.empty()) return "There are no models.\n";
   std::vector<Row> rows = {{"MODEL", "NAME", "PARAMETERS", "TOKENIZER", "STEPS", "VALIDATION", "SIZE", "CREATED"}};
   for (const Json& model : models) {
+    if (model["damaged"]) {
+      rows.push_back({model["model_id"], "(damaged)", "-", "-", "-", "-", byte_size(model["bytes"])});
+      continue;
+    }
     rows.push_back({model["model_id"], cell(model["name"]), with_commas(model["parameters"]),
                     model["request"]["tokenizer"], cell(model["steps"]), cell(model["validation_loss"]),
                     byte_size(model["bytes"]), model["created_at"]});

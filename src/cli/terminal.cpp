@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -14,19 +15,34 @@
 namespace spikefit::cli {
 namespace {
 
-std::string escaped(std::string_view text, std::string_view kept) {
+bool is_control(char32_t character) { return character < 0x20 || (character >= 0x7f && character < 0xa0); }
+
+// The characters that reverse or reorder the text after them, and those that break a line.
+bool moves_text(char32_t character) {
+  return (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x206f);
+}
+
+// Direction marks and spaces of no width, with which two names can look alike. Ordinary prose has them too.
+bool is_invisible(char32_t character) {
+  return std::u32string_view(U"\u061c\u200b\u200e\u200f\u2060\ufeff\ufff9\ufffa\ufffb").find(character) !=
+         std::u32string_view::npos;
+}
+
+std::string escaped(std::string_view text, bool prose) {
   // By way of JSON, which replaces bytes that are not UTF-8.
   const std::string valid = Json::parse(dump_json(text));
   std::string safe;
-  for (size_t at = 0; at < valid.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(valid[at]);
-    const bool is_c1 = byte == 0xc2 && static_cast<unsigned char>(valid[at + 1]) < 0xa0;
-    if (is_c1) {
-      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(valid[++at]));
-    } else if ((byte < 0x20 || byte == 0x7f) && kept.find(valid[at]) == kept.npos) {
-      safe += fmt::format("\\x{:02x}", byte);
+  for (size_t at = 0, length = 0; at < valid.size(); at += length) {
+    const auto lead = static_cast<unsigned char>(valid[at]);
+    length = std::max(1, std::countl_one(lead));
+    char32_t character = length == 1 ? lead : lead & (0x7f >> length);
+    for (size_t i = 1; i < length; ++i) character = character << 6 | (valid[at + i] & 0x3f);
+    if (is_control(character) && !(prose && (character == '\n' || character == '\t'))) {
+      safe += fmt::format("\\x{:02x}", static_cast<uint32_t>(character));
+    } else if (moves_text(character) || (!prose && is_invisible(character))) {
+      safe += fmt::format("\\u{:04x}", static_cast<uint32_t>(character));
     } else {
-      safe += valid[at];
+      safe.append(valid, at, length);
     }
   }
   return safe;
@@ -55,8 +71,8 @@ void list(const Json& object, const std::string& indent, std::vector<Row>& rows)
 
 }  // namespace
 
-std::string inert(std::string_view text) { return escaped(text, ""); }
-std::string inert_lines(std::string_view text) { return escaped(text, "\n\t"); }
+std::string inert(std::string_view text) { return escaped(text, false); }
+std::string inert_lines(std::string_view text) { return escaped(text, true); }
 
 void print(std::string_view text, std::FILE* stream) {
   const bool written = std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;

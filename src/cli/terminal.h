@@ -10,9 +10,10 @@
 // Text for a person.
 namespace spikefit::cli {
 
-// Users' text with its control characters made visible, so that it cannot drive a terminal.
+// Users' text with its control and direction characters made visible, so that it cannot drive a terminal or reorder
+// a line.
 std::string inert(std::string_view text);
-// The same, but line breaks and tabs stay.
+// The same for prose, whose line breaks, tabs and direction marks stay.
 std::string inert_lines(std::string_view text);
 
 // These flush, and fail as `io` or `disk_full`.

@@ -92,6 +92,28 @@ def test_two_ranks_match_one_process(spikefit, tmp_path, architecture, precision
         assert [name for name in one if cosine(one[name], two[name]) < 0.99] == []
 
 
+def test_an_epoch_on_two_ranks_reads_every_window_once(spikefit, tmp_path):
+    # The weights do not move, so the epoch's mean loss is that of the text's 60 consecutive windows.
+    (tmp_path / "text.txt").write_text("".join(f"{i * i % 997:>9}\n" for i in range(97))[:961])
+    dataset = spikefit.json("datasets", "add", "text.txt")["dataset_id"]
+    request = TINY | {"dataset": dataset, "validation_dataset": dataset, "batch_size": 6, "steps": 10}
+    job = answer(launch(spikefit, "train", *flags(request | {"learning_rate": 1e-30, "precision": "fp32"})))
+    rows = spikefit.json("jobs", "metrics", job["job_id"])["metrics"]
+    assert sum(row["train_loss"] for row in rows) / 10 == pytest.approx(job["validation_loss"], abs=1e-5)
+
+
+def test_two_ranks_validate_their_best_weights_in_full(spikefit, tmp_path):
+    text = "".join(f"neuron {i % 7} leaks, then fires.\n" for i in range(60))
+    (tmp_path / "text.txt").write_text(text)
+    (tmp_path / "backwards.txt").write_text(text[161::-1])
+    request = TINY | {"steps": 180, "eval_every": 5, "learning_rate": 0.02, "precision": "fp32"}
+    request["validation_dataset"] = spikefit.json("datasets", "add", "backwards.txt")["dataset_id"]
+    job = answer(launch(spikefit, "train", "text.txt", *flags(request)))
+    assert job["best_step"] < job["steps"]
+    loss = spikefit.json("eval", job["best_model_id"], "backwards.txt")["loss"]
+    assert job["best_validation_loss"] == pytest.approx(loss, abs=1e-4)
+
+
 def test_a_batch_that_the_ranks_cannot_share_is_refused(spikefit):
     detail = answer(launch(spikefit, "train", *flags(TINY | {"batch_size": 3})), code=2)["detail"]
     assert "2 does not divide 3" in detail["fields"]["batch_size"]

@@ -56,6 +56,22 @@ def test_its_cancelled_job_goes_on_from_its_checkpoint(stored, server):
     assert after[step]["train_loss"] < (before[0]["train_loss"] + before[-1]["train_loss"]) / 2
 
 
+@pytest.mark.parametrize("store_is_lost", [False, True])
+def test_clean_leaves_its_datasets_and_models(spikefit, stored, store_is_lost):
+    # Without its job and its model, only the store or the dataset's own folder says that the user added it.
+    if store_is_lost:
+        (spikefit.home / "store.sqlite").unlink()
+    spikefit.json("clean")
+    assert {model["model_id"] for model in spikefit.json("models")["models"]} == {
+        m["model_id"] for m in stored["models"]
+    }
+    assert cancelled(stored)["job_id"] in [job["job_id"] for job in spikefit.json("jobs")["jobs"]]
+    spikefit.json("jobs", "delete", cancelled(stored)["job_id"])
+    spikefit.json("models", "delete", *(model["model_id"] for model in stored["models"]))
+    spikefit.json("clean")
+    assert holds(spikefit.json("datasets")["datasets"], stored["datasets"])
+
+
 def make_newer(path):
     if path.suffix == ".sqlite":
         with contextlib.closing(sqlite3.connect(path)) as store:

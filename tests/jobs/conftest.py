@@ -47,6 +47,9 @@ class Jobs:
         job_id = self.stepping(self.start(*args, **fields))["job_id"]
         return self.spikefit.json("jobs", "cancel", job_id)
 
+    def metrics(self, job):
+        return self.spikefit.json("jobs", "metrics", job["job_id"])["metrics"]
+
     def weights(self, job):
         return (self.spikefit.home / "models" / job["model_id"] / "model.safetensors").read_bytes()
 

@@ -65,11 +65,91 @@ def test_a_damaged_model_is_refused_by_file_name(spikefit, model, corpus, tmp_pa
 
 def test_training_further_inherits_the_structure_and_the_weights(spikefit, model, corpus):
     further = spikefit.json("train", corpus, "--base-model-id", model["model_id"], "--steps", "1", "--seq-len", "16")
-    assert [further["request"][name] for name in ("d_model", "time_steps", "batch_size")] == [32, 2, 16]
+    assert [further["request"][name] for name in ("d_model", "time_steps", "batch_size")] == [32, 2, 2]
     assert further["validation_loss"] == pytest.approx(model["validation_loss"], abs=0.1)
     assert spikefit.json("models", "show", further["model_id"])["base_model_id"] == model["model_id"]
     refusal = spikefit.json("train", "--base-model-id", model["model_id"], "--d-model", "64", code=2)
     assert list(refusal["detail"]["fields"]) == ["d_model"]
+
+
+def test_training_further_takes_omitted_fields_and_the_text_from_the_base(spikefit, jobs, corpus):
+    base = jobs.train(corpus, learning_rate=1e-30, steps=30, batch_size=4, seed=3)
+    spikefit.json("clean")
+    further = spikefit.json("train", "--base-model-id", base["model_id"])
+    assert further["request"] == base["request"] | {"base_model_id": base["model_id"]}
+    losses = [row["train_loss"] for job in (base, further) for row in jobs.metrics(job)]
+    assert len(set(losses[:30]) & set(losses[30:])) < 3
+
+    def request(job, **fields):
+        found = spikefit.json("train", "--base-model-id", job["model_id"], *flags(fields))["request"]
+        return [found[name] for name in ("steps", "warmup_steps", "micro_batch_size")]
+
+    assert request(base, steps=10, batch_size=8) == [10, 1, 8]
+    chosen = jobs.train(corpus, warmup_steps=4, batch_size=4, micro_batch_size=3)
+    assert [request(chosen, steps=10), request(chosen, batch_size=2)] == [[10, 4, 3], [5, 4, 2]]
+
+    spikefit.json("datasets", "delete", base["request"]["dataset"])
+    refusal = spikefit.json("train", "--base-model-id", base["model_id"], code=2)["detail"]
+    assert "no longer stored" in refusal["fields"]["dataset"]
+
+
+def test_an_epoch_reads_every_window_once(spikefit, jobs, tmp_path):
+    # The weights do not move, so the epoch's mean loss is that of the text's 60 consecutive windows.
+    (tmp_path / "text").write_text("".join(f"{i * i % 997:>9}\n" for i in range(97))[:961])
+    job = jobs.train("text", steps=30, learning_rate=1e-30, validation_fraction=0, precision="fp32")
+    mean = sum(row["train_loss"] for row in jobs.metrics(job)) / 30
+    assert mean == pytest.approx(spikefit.json("eval", job["model_id"], "text")["loss"], abs=1e-5)
+
+
+@pytest.fixture
+def overfits(spikefit, corpus, tmp_path):
+    """Request fields under which the validation loss falls and then rises: that text is the corpus backwards."""
+    (tmp_path / "backwards.txt").write_text(corpus.read_text()[80::-1])
+    dataset = spikefit.json("datasets", "add", "backwards.txt")["dataset_id"]
+    return {"validation_dataset": dataset, "learning_rate": 0.02, "warmup_steps": 0, "eval_every": 5, "batch_size": 4}
+
+
+def test_a_validation_dataset_takes_the_place_of_the_held_out_end(spikefit, server, jobs, corpus, overfits):
+    job = jobs.train(corpus, **overfits)
+    scores = spikefit.json("eval", job["model_id"], "backwards.txt")
+    assert job["validation_loss"] == pytest.approx(scores["loss"], abs=0.01)
+    whole = TINY | overfits | {"dataset": job["request"]["dataset"], "steps": None, "epochs": 1}
+    assert server.post("train", whole).json["steps"] == math.ceil(len(corpus.read_bytes()) / (4 * 16))
+    further = spikefit.json("train", "--base-model-id", job["model_id"])
+    assert further["request"]["validation_dataset"] == overfits["validation_dataset"]
+
+    for fields in ({"validation_dataset": "0123"}, overfits | {"seq_len": 500}):
+        assert list(jobs.train(corpus, code=2, **fields)["detail"]["fields"]) == ["validation_dataset"]
+    jobs.cancelled(corpus, **overfits)
+    assert server.delete(f"datasets/{overfits['validation_dataset']}").status == 409
+
+
+def test_the_best_weights_are_a_model_that_outlasts_clean_and_the_job(spikefit, jobs, corpus, overfits):
+    job = jobs.train(corpus, steps=150, **overfits)
+    lowest = min((row["validation_loss"], row["step"]) for row in jobs.metrics(job) if row["validation_loss"])
+    assert (job["best_validation_loss"], job["best_step"]) == lowest
+    assert job["best_validation_loss"] < job["validation_loss"] - 0.1
+    spikefit.json("clean")
+    spikefit.json("jobs", "delete", job["job_id"])
+    assert {model["model_id"] for model in spikefit.json("models")["models"]} == {job["model_id"], job["best_model_id"]}
+    assert spikefit.json("eval", job["best_model_id"], "backwards.txt")["loss"] == pytest.approx(lowest[0], abs=0.01)
+
+    short = jobs.train(corpus)
+    assert (short["best_model_id"], short["best_step"]) == (short["model_id"], short["steps"])
+
+
+def test_a_stopped_job_has_its_best_model_until_a_better_one_replaces_it(spikefit, jobs, corpus):
+    job_id = jobs.start(corpus, eval_every=2, warmup_steps=0, learning_rate=1e-5)
+    jobs.when(job_id, lambda job: job["validation_loss"])
+    first = spikefit.json("jobs", "cancel", job_id)
+    assert (first["state"], first["model_id"]) == ("cancelled", None)
+    assert spikefit.json("models", "show", first["best_model_id"])["steps"] == first["best_step"]
+    spikefit.json("resume", job_id, "--detach")
+    jobs.when(job_id, lambda job: job["step"] > first["step"] + 20)
+    second = spikefit.json("jobs", "cancel", job_id)
+    assert second["best_step"] > first["best_step"]
+    assert [model["model_id"] for model in spikefit.json("models")["models"]] == [second["best_model_id"]]
+    assert [path.name for path in spikefit.home.glob("models/*")] == [second["best_model_id"]]
 
 
 def test_a_job_keeps_its_own_copy_of_a_base_checkpoint(spikefit, jobs):
@@ -140,35 +220,3 @@ def test_metrics_come_in_pages_thinned_or_as_csv(spikefit, server, model):
     assert thinned[-1]["validation_loss"] == model["validation_loss"]
     table = list(csv.DictReader(io.StringIO(spikefit.run("jobs", "metrics", model["job_id"]).stdout)))
     assert [float(row["train_loss"]) for row in table] == [row["train_loss"] for row in rows]
-
-
-def test_clean_keeps_checkpoints_and_text_when_the_store_is_lost(spikefit, jobs, tmp_path):
-    (tmp_path / "text").write_text("The text of a job that was stopped. " * 50)
-    jobs.cancelled("text")
-    spikefit.wait_for_workers()
-    (spikefit.home / "store.sqlite").unlink()
-    assert spikefit.json("clean")["freed_bytes"] == 0
-    spikefit.json("datasets", "add", "text")
-    spikefit.json("clean")
-    assert list(spikefit.home.glob("jobs/*/checkpoints/*/model.safetensors"))
-
-
-def test_clean_frees_only_what_no_job_needs(spikefit, jobs, tmp_path):
-    for name in ("done", "stopped", "added"):
-        (tmp_path / name).write_text(f"The text that was {name}. " * 50)
-    done = jobs.train("done", checkpoint_every=2)
-    stopped = jobs.cancelled("stopped")
-    ids = {stopped["request"]["dataset"], spikefit.json("datasets", "add", "added")["dataset_id"]}
-    never_listed = spikefit.home / "jobs" / ("job-" + done["job_id"].removeprefix("job-")[::-1])
-    users_own = [spikefit.home / "jobs" / name for name in ("train.sbatch", "job-1/notes.txt", "job-sweep-lr-001/log")]
-    for path in (never_listed / "lock", *users_own):
-        path.parent.mkdir(exist_ok=True)
-        path.write_text("left")
-
-    freed = spikefit.json("clean")
-    assert min(freed["checkpoint_bytes"], freed["text_bytes"], freed["leftover_bytes"]) > 0
-    assert [path.exists() for path in (never_listed, *users_own)] == [False, True, True, True]
-    assert {dataset["dataset_id"] for dataset in spikefit.json("datasets")["datasets"]} == ids
-    assert {path.parts[-3] for path in spikefit.home.glob("jobs/*/checkpoints/*")} == {stopped["job_id"]}
-    assert [spikefit.run("generate", job["job_id"]).returncode for job in (done, stopped)] == [0, 0]
-    assert spikefit.json("clean")["freed_bytes"] == 0

@@ -1,8 +1,9 @@
 #include "jobs/launch/destination.h"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -12,32 +13,38 @@ namespace {
 
 fs::path hidden_in(const fs::path& folder) { return folder / (".partial-" + random_hex(8)); }
 
-// What an interrupted export left does not count.
-bool holds_files(const fs::path& folder) {
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (!is_partial(entry.path())) return true;
-  }
-  return false;
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  std::error_code ignored;
+  return fs::is_regular_file(fs::symlink_status(one, ignored)) && fs::is_regular_file(other, ignored) &&
+         fs::file_size(one, ignored) == fs::file_size(other, ignored) && sha256_of_file(one) == sha256_of_file(other);
 }
 
-std::string occupied(const fs::path& out) {
-  return fmt::format("{} already holds files, and spikefit never overwrites them.", out.string());
+// An interrupted export leaves a hidden folder, and perhaps some of the model's own files, but never its manifest.
+bool holds_other_files(const fs::path& folder, const fs::path& model) {
+  std::error_code error;
+  return std::ranges::any_of(fs::directory_iterator(folder, error), [&](const fs::path& path) {
+    const bool ours = !model.empty() && path.filename() != kManifestName && is_same_file(path, model / path.filename());
+    return !ours && !is_partial(path);
+  });
+}
+
+Message occupied(const fs::path& out) {
+  return message("out_occupied", "{path} already holds files, and spikefit never overwrites them.", out.string());
 }
 
 }  // namespace
 
-fs::path check_destination(const fs::path& out) {
+fs::path check_destination(const fs::path& out, const fs::path& model) {
   const auto refuse = [&](int code) {
-    throw InvalidRequest(
-        "out", fmt::format("Cannot write the model to {}: {}.", out.string(), std::generic_category().message(code)));
+    fail_field("out", "out_unwritable", "Cannot write the model to {path}: {cause}.", out.string(),
+               std::generic_category().message(code));
   };
-  if (out.empty()) throw InvalidRequest("out", "The folder for the model has no name.");
+  if (out.empty()) fail_field("out", "out_empty", "The folder for the model has no name.");
   std::error_code error;
   fs::path path = fs::weakly_canonical(fs::absolute(out), error);
   if (error) refuse(error.value());
   if (!path.has_filename()) path = path.parent_path();
-  if (holds_files(path)) throw InvalidRequest("out", occupied(out));
+  if (holds_other_files(path, model)) throw InvalidRequest("out", occupied(out));
 
   fs::path existing = path;
   for (struct stat status{}; ::lstat(existing.c_str(), &status) != 0; existing = existing.parent_path()) {
@@ -53,9 +60,8 @@ fs::path check_destination(const fs::path& out) {
 bool is_exported(const fs::path& model, const fs::path& out) {
   try {
     const ModelFolder there(out);
-    const std::string manifest = there.file_names().back();
     there.verify();
-    return sha256_of_file(out / manifest) == sha256_of_file(model / manifest);
+    return is_same_file(out / kManifestName, model / kManifestName);
   } catch (const Error&) {
     return false;
   }
@@ -67,11 +73,14 @@ void export_model(const ModelFolder& model, const fs::path& out) {
     make_folder(out.parent_path());
     return model.copy_to(out);
   }
-  // A folder that exists stays itself: it may be a mount point, or some shell's working directory.
+  // A folder that exists is filled, not replaced: it may be a mount point, or some shell's working directory.
+  for (const fs::path& path : entries_of(out)) {
+    if (is_partial(path)) remove_tree(path);
+  }
   const AtomicFolder scratch(out / "model");
   const fs::path copy = scratch.staging() / "model";
   model.copy_to(copy);
-  if (holds_files(out)) throw Error(ErrorKind::conflict, occupied(out));
+  if (holds_other_files(out, model.path())) throw Error(ErrorKind::conflict, occupied(out));
   for (const std::string& name : model.file_names()) {
     if (::rename((copy / name).c_str(), (out / name).c_str()) != 0) fail_on_file("write", out / name);
   }

@@ -6,7 +6,8 @@
 namespace spikefit::jobs {
 
 // Its absolute path. Throws InvalidRequest unless it is missing or empty, and can be written. Leaves nothing behind.
-fs::path check_destination(const fs::path& out);
+// What an interrupted export of `model` left there does not count.
+fs::path check_destination(const fs::path& out, const fs::path& model = {});
 
 // Whether this very model is already there.
 bool is_exported(const fs::path& model, const fs::path& out);

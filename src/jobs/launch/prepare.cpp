@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "base/error.h"
 #include "jobs/home.h"
 #include "jobs/launch/destination.h"
@@ -17,53 +15,100 @@ namespace {
 // A text with this many bytes for each token of a window is long enough under any real tokenizer, half held out.
 constexpr int64_t kAmpleBytesPerToken = 128;
 
-text::Dataset dataset_for(const Request& request, const Text& text) {
-  if (!text.paths.empty()) {
-    if (request.dataset) throw InvalidRequest("dataset", "Give files or a dataset, not both.");
-    return store_text(text);
-  }
-  if (text.encoding || text.text_field || text.delimiter) {
-    fail_uncoded(ErrorKind::invalid_request, "An encoding, text field or delimiter needs files to read.");
-  }
-  if (!request.dataset) return text::sample_dataset(make_home());
+std::optional<text::Dataset> find_if_stored(const std::string& id) {
   try {
-    return text::find_dataset(home_path(), *request.dataset);
+    return text::find_dataset(home_path(), id);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) throw;
-    throw InvalidRequest("dataset", error.what());
+    return {};
   }
 }
 
-text::Tokenizer pin_tokenizer_and_base(Launch& launch) {
-  Record& record = launch.record;
-  const Request& request = launch.query.request;
-  if (request.base_model_id) {
-    const StoredModel base = open_base(*request.base_model_id);
-    record.vocab_size = base.folder.config().vocab_size;
-    record.base_model = base.model_id;
-    if (!base.model_id) launch.base_checkpoint = base.folder;
-    return tokenizer_of(base.folder);
+text::Dataset named_dataset(const std::string& field, const std::string& id) {
+  if (auto dataset = find_if_stored(id)) return *std::move(dataset);
+  fail_field(field, "request_dataset_not_found", "There is no dataset '{id}'.", id);
+}
+
+text::Dataset base_dataset(const std::string& field, const std::string& id) {
+  if (auto dataset = find_if_stored(id)) return *std::move(dataset);
+  fail_field(field, "base_text_gone",
+             "The base model's text, the dataset {id}, is no longer stored. Give files, or a dataset's id as {field}.",
+             id, field);
+}
+
+text::Dataset store_files(const Text& text, text::Use use) {
+  return text::add_dataset(make_home(), text.paths,
+                           {text.encoding.value_or(""), text.text_field.value_or(""), text.delimiter.value_or("")},
+                           use);
+}
+
+// The files, else the request's dataset, else the base model's, else the sample.
+text::Dataset training_text(const Request& request, const TrainOptions& options, const std::optional<Request>& base) {
+  const Text& text = options.text;
+  if (!text.paths.empty()) {
+    if (request.dataset) fail_field("dataset", "files_and_dataset", "Give files or a dataset, not both.");
+    return store_files(text, text::Use::train);
   }
-  const text::TokenizerInfo tokenizer = text::fetch_tokenizer(make_home(), request.tokenizer);
+  if ((text.encoding || text.text_field || text.delimiter) && options.validation.paths.empty()) {
+    fail(ErrorKind::invalid_request, "reading_options_without_files",
+         "An encoding, text field or delimiter needs files to read.");
+  }
+  if (request.dataset) return named_dataset("dataset", *request.dataset);
+  if (base && base->dataset) return base_dataset("dataset", *base->dataset);
+  return text::sample_dataset(make_home());
+}
+
+// `request` already names its training text. Empty where the end of that text is to be held out.
+std::optional<text::Dataset> validation_text(const Request& request, const Text& files,
+                                             const std::optional<Request>& base) {
+  if (!files.paths.empty()) {
+    if (request.validation_dataset) {
+      fail_field("validation_dataset", "validation_files_and_dataset",
+                 "Give validation files or a validation dataset, not both.");
+    }
+    return store_files(files, text::Use::validate);
+  }
+  if (request.validation_dataset) return named_dataset("validation_dataset", *request.validation_dataset);
+  // The base's validation text belongs with its training text, and gives way to another validation_fraction.
+  if (base && base->validation_dataset && base->dataset == request.dataset &&
+      base->validation_fraction == request.validation_fraction) {
+    return base_dataset("validation_dataset", *base->validation_dataset);
+  }
+  return {};
+}
+
+text::Tokenizer pin_base(Launch& launch, const StoredModel& base) {
+  launch.record.vocab_size = base.folder.config().vocab_size;
+  launch.record.base_model = base.model_id;
+  if (!base.model_id) launch.base_checkpoint = base.folder;
+  return tokenizer_of(base.folder);
+}
+
+text::Tokenizer pin_tokenizer(Record& record, const std::string& name) {
+  const text::TokenizerInfo tokenizer = text::fetch_tokenizer(make_home(), name);
   record.vocab_size = tokenizer.vocab_size;
   record.tokenizer_digest = tokenizer.digest;
   return text::Tokenizer::pinned(home_path(), tokenizer.digest);
 }
 
 // Refuses a text that is too short, and gives the steps where they can be known. A long text is tokenized later.
-std::optional<int64_t> steps_of(const Request& request, const text::Dataset& dataset,
-                                const text::Tokenizer& tokenizer) {
-  if (tokenizer.is_byte()) return Schedule(request, dataset.bytes).steps();
-  if (dataset.bytes > kAmpleBytesPerToken * (request.seq_len + 1)) return request.steps;
-  return Schedule(request, text::prepare_tokens(home_path(), dataset, tokenizer).view.count).steps();
+std::optional<int64_t> steps_of(const Request& request, const text::Dataset& training,
+                                const std::optional<text::Dataset>& validation, const text::Tokenizer& tokenizer) {
+  const auto is_long = [&](const text::Dataset& dataset) {
+    return !tokenizer.is_byte() && dataset.bytes > kAmpleBytesPerToken * (request.seq_len + 1);
+  };
+  // Its bytes stand in for a long text's tokens: either is enough.
+  const auto tokens = [&](const text::Dataset& dataset) {
+    return tokenizer.is_byte() || is_long(dataset) ? dataset.bytes
+                                                   : text::prepare_tokens(home_path(), dataset, tokenizer).view.count;
+  };
+  const Schedule schedule(request, tokens(training), validation ? std::optional(tokens(*validation)) : std::nullopt);
+  return is_long(training) ? request.steps : schedule.steps();
 }
 
 }  // namespace
 
-text::Dataset store_text(const Text& text) {
-  return text::add_dataset(make_home(), text.paths,
-                           {text.encoding.value_or(""), text.text_field.value_or(""), text.delimiter.value_or("")});
-}
+text::Dataset store_text(const Text& text) { return store_files(text, text::Use::read); }
 
 Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
   Launch launch{.query = query};
@@ -71,12 +116,16 @@ Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
   Job& job = record.job;
   if (options.out) job.out = check_destination(*options.out).string();
   launch.lease = lease_home();
-  const text::Tokenizer tokenizer = pin_tokenizer_and_base(launch);
-  const text::Dataset dataset = dataset_for(query.request, options.text);
+  Request& request = job.request = with_defaults(query.request, *query.request.device);
+  const auto base = request.base_model_id ? std::optional(open_base(*request.base_model_id)) : std::nullopt;
+  const auto base_request = base ? std::optional(base->folder.config().request) : std::nullopt;
+  const text::Tokenizer tokenizer = base ? pin_base(launch, *base) : pin_tokenizer(record, request.tokenizer);
 
-  job.request = with_defaults(query.request, *query.request.device);
-  if (!options.text.paths.empty()) job.request.dataset = dataset.id;
-  job.steps = steps_of(job.request, dataset, tokenizer);
+  const text::Dataset dataset = training_text(request, options, base_request);
+  if (!options.text.paths.empty() || (base_request && base_request->dataset)) request.dataset = dataset.id;
+  const std::optional<text::Dataset> validation = validation_text(request, options.validation, base_request);
+  if (validation) request.validation_dataset = validation->id;
+  job.steps = steps_of(request, dataset, validation, tokenizer);
   record.dataset_id = dataset.id;
   record.threads = query.threads;
   record.ranks = query.ranks;
@@ -89,8 +138,10 @@ Launch prepare_resume(const std::string& job_id) {
   Launch launch{.record = find_job(store, job_id)};
   const Record& record = launch.record;
   const Job& job = record.job;
+  require_undamaged(job);
   require_resumable(job);
-  if (job.out && !is_exported(model_folder(model_id_of(job_id)), *job.out)) check_destination(*job.out);
+  const fs::path model = model_folder(model_id_of(job_id));
+  if (job.out && !is_exported(model, *job.out)) check_destination(*job.out, model);
   launch.query = {.request = job.request, .vocab_size = record.vocab_size, .threads = static_cast<int>(record.threads)};
   return launch;
 }

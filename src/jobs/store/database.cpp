@@ -2,33 +2,20 @@
 
 #include <SQLiteCpp/Database.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "jobs/home.h"
+#include "jobs/store/recovery.h"
+#include "jobs/store/schema.h"
 
 namespace spikefit::jobs {
 namespace {
-
-constexpr int64_t kFormatVersion = 1;
-constexpr int kBusyMilliseconds = 60'000;
 
 // A write-ahead log needs shared memory, which hosts on NFS do not have. A journal that persists keeps its disk
 // space, so a job's end can be recorded when the disk is full.
 constexpr const char* kSettings =
     "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA cache_size = -512";
-
-constexpr const char* kSchema = R"(
-  CREATE TABLE IF NOT EXISTS jobs (
-    serial INTEGER PRIMARY KEY, job_id TEXT NOT NULL UNIQUE, state TEXT NOT NULL, out TEXT, record TEXT NOT NULL);
-  CREATE INDEX IF NOT EXISTS jobs_by_state ON jobs (state);
-  CREATE TABLE IF NOT EXISTS metrics (
-    job_id TEXT NOT NULL, step INTEGER NOT NULL, train_loss REAL, validation_loss REAL, learning_rate REAL,
-    gradient_norm REAL, tokens_per_second REAL, firing_rates BLOB, PRIMARY KEY (job_id, step)) WITHOUT ROWID;
-  CREATE TABLE IF NOT EXISTS layers (
-    job_id TEXT NOT NULL, position INTEGER NOT NULL, name TEXT NOT NULL, PRIMARY KEY (job_id, position)) WITHOUT ROWID;
-  CREATE TABLE IF NOT EXISTS models (serial INTEGER PRIMARY KEY, model_id TEXT NOT NULL UNIQUE, summary TEXT NOT NULL);
-  CREATE TABLE IF NOT EXISTS kept_datasets (dataset_id TEXT PRIMARY KEY) WITHOUT ROWID;
-)";
 
 struct Binder {
   SQLite::Statement& statement;
@@ -56,31 +43,35 @@ void Database::attempt(Call call) {
     const int cause = connection_ ? sqlite3_system_errno(connection_->getHandle()) : 0;
     if (code == SQLITE_FULL) fail_on_file("write", path_, ENOSPC);
     if (code == SQLITE_IOERR && cause != 0) fail_on_file("use", path_, cause);
-    const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
-    const ErrorKind other = code == SQLITE_BUSY ? ErrorKind::unavailable : ErrorKind::io;
-    fail_uncoded(damaged ? ErrorKind::damaged : other, "Cannot use {}: {}.", path_.string(), error.what());
+    if (code == SQLITE_BUSY) {
+      fail(ErrorKind::unavailable, "store_locked",
+           "Another process keeps {path} locked. If a spikefit process is stopped, let it continue or end it.",
+           path_.string());
+    }
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
+      fail(ErrorKind::damaged, "store_damaged",
+           "{path} is damaged: {cause}. Move it away, and spikefit lists the jobs and models again from their folders.",
+           path_.string(), error.what());
+    }
+    fail(ErrorKind::io, "store_error", "Cannot use {path}: {cause}.", path_.string(), error.what());
   }
 }
 
-Database::Database(IfMissing if_missing) : path_(home_path() / "store.sqlite") {
-  if (if_missing == IfMissing::create) make_home();
+Database::Database(IfMissing if_missing, std::chrono::milliseconds patience) : path_(store_path()) {
   std::error_code error;
-  const bool real = if_missing == IfMissing::create || fs::exists(path_, error);
-  if (error) fail_on_file("read", path_, error.value());
+  on_disk_ = fs::exists(path_, error);
+  if (error && if_missing != IfMissing::create) fail_on_file("read", path_, error.value());
+  if (if_missing == IfMissing::create || (!on_disk_ && has_stored_work() && ::access(home_path().c_str(), W_OK) == 0)) {
+    make_home();
+    on_disk_ = true;
+  }
   attempt([&] {
     connection_ = std::make_unique<SQLite::Database>(
-        real ? path_.c_str() : ":memory:", SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyMilliseconds);
-    connection_->exec(kSettings);
+        on_disk_ ? path_.c_str() : ":memory:", SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
+        static_cast<int>(patience.count()));
   });
-  const int64_t version = number("PRAGMA user_version");
-  if (version > kFormatVersion) {
-    fail_uncoded(ErrorKind::damaged, "{} has format version {}, and this spikefit reads up to {}.", path_.string(),
-                 version, kFormatVersion);
-  }
-  if (version != 0) return;
-  transaction([&] {
-    attempt([&] { connection_->exec(kSchema + ("PRAGMA user_version = " + std::to_string(kFormatVersion))); });
-  });
+  execute(kSettings);
+  prepare_schema(*this);
 }
 
 Database::~Database() = default;
@@ -105,6 +96,16 @@ std::optional<std::string> Database::text(const char* sql, Values values) {
     if (!first) first = row.getColumn(0).getString();
   });
   return first;
+}
+
+std::vector<std::string> Database::texts(const char* sql, Values values) {
+  std::vector<std::string> all;
+  run(sql, values, [&](const Row& row) { all.push_back(row.getColumn(0).getString()); });
+  return all;
+}
+
+void Database::execute(const std::string& sql) {
+  attempt([&] { connection_->exec(sql); });
 }
 
 int64_t Database::number(const char* sql, Values values) {

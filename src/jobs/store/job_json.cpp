@@ -63,6 +63,7 @@ const Object<ModelSummary>& describe(Of<ModelSummary>) {
     {"base_model_id", &ModelSummary::base_model_id},
     {"bytes", &ModelSummary::bytes},
     {"created_at", &ModelSummary::created_at, KeyKind::time},
+    {"damaged", &ModelSummary::damaged, KeyKind::added},
   }};
   return object;
 }

@@ -21,6 +21,7 @@ struct ModelSummary {
   std::optional<std::string> base_model_id;
   int64_t bytes = 0;
   int64_t created_at = 0;  // Seconds since 1970.
+  bool damaged = false;    // Neither its entry nor its folder can be read, so only its ids and size are known.
 };
 
 }  // namespace jobs

@@ -2,6 +2,7 @@
 
 #include <SQLiteCpp/Column.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace spikefit::jobs {
@@ -9,6 +10,7 @@ namespace {
 
 // Reading this many keeps writers waiting for a millisecond or two.
 constexpr int64_t kStepsPerRead = 4096;
+constexpr int64_t kStepsPerDeletion = 1 << 18;
 
 Metric metric_in(const Database::Row& row) {
   Metric metric{{.step = row.getColumn(0).getInt64(),
@@ -36,6 +38,19 @@ void merge(Metric& row, Metric& next, int64_t count) {
   if (!next.firing_rates.empty()) row.firing_rates = std::move(next.firing_rates);
 }
 
+// A deletion copies each page that it changes to the journal, so the less room there is, the fewer rows go at a time.
+void drop_in_pieces(Database& store, const std::string& job_id) {
+  for (int64_t last = last_metric_step(store, job_id), piece = kStepsPerDeletion; last > 0;) {
+    try {
+      store.transaction([&] { drop_metrics(store, job_id, std::max<int64_t>(0, last - piece)); });
+      last = last_metric_step(store, job_id);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::disk_full || piece == 1) throw;
+      piece /= 2;
+    }
+  }
+}
+
 }  // namespace
 
 void add_metrics(Database& store, const std::string& job_id, std::span<const Metric> metrics) {
@@ -51,6 +66,14 @@ void add_metrics(Database& store, const std::string& job_id, std::span<const Met
 void drop_metrics(Database& store, const std::string& job_id, int64_t after_step) {
   store.run("DELETE FROM metrics WHERE job_id = ? AND step > ?", {job_id, after_step});
   if (after_step == 0) store.run("DELETE FROM layers WHERE job_id = ?", {job_id});
+}
+
+void drop_orphan_metrics(Database& store) {
+  // Each lookup skips to the next job in the index, so this does not read every row.
+  std::optional<std::string> job_id = "";
+  while ((job_id = store.text("SELECT job_id FROM metrics WHERE job_id > ? LIMIT 1", {*job_id}))) {
+    if (store.number("SELECT count(*) FROM jobs WHERE job_id = ?", {*job_id}) == 0) drop_in_pieces(store, *job_id);
+  }
 }
 
 int64_t last_metric_step(Database& store, const std::string& job_id) {

@@ -19,6 +19,8 @@ struct Metric {
 void add_metrics(Database& store, const std::string& job_id, std::span<const Metric> metrics);
 // Those after this step. From step 0, the layers' names go too.
 void drop_metrics(Database& store, const std::string& job_id, int64_t after_step);
+// Those of jobs that the store no longer lists. It works on a full disk.
+void drop_orphan_metrics(Database& store);
 int64_t last_metric_step(Database& store, const std::string& job_id);
 
 void set_layer_names(Database& store, const std::string& job_id, std::span<const std::string> names);

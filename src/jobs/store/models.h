@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "jobs/store/database.h"
+#include "jobs/store/job_json.h"
 #include "jobs/store/record.h"
 #include "text/tokenizers/tokenizer.h"
 #include "train/model_folder/model_folder.h"
@@ -14,14 +16,18 @@ namespace spikefit::jobs {
 std::string model_id_of(const std::string& job_id);
 fs::path model_folder(const std::string& model_id);
 
-// Lists the job's saved model.
-void register_model(Database& store, const Record& record, const ModelFolder& model);
-// Its summary. Fails as `not_found`.
-Json find_model(Database& store, const std::string& model_id);
-// Newest first.
-Json list_models(Database& store, int64_t limit, int64_t offset);
+// What the model's own files say. If they cannot be read, the summary is `damaged`.
+ModelSummary summary_from_folder(const std::string& model_id);
+// Lists a saved model, unless it is listed already.
+void register_model(Database& store, const ModelSummary& model);
+// Takes it off the list, and leaves its folder.
+void unregister_model(Database& store, const std::string& model_id);
+// Fails as `not_found`.
+ModelSummary find_model(Database& store, const std::string& model_id);
+// Newest first. A negative limit is none.
+std::vector<ModelSummary> list_models(Database& store, int64_t limit, int64_t offset);
 int64_t count_models(Database& store);
-// One that an unfinished job started from fails as `conflict`.
+// One that an unfinished job started from, or whose own job is live, fails as `conflict`.
 void delete_model(Database& store, const std::string& model_id);
 
 struct StoredModel {

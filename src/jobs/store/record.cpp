@@ -45,17 +45,19 @@ std::string serialize(const Record& record) {
   return dump_json(json);
 }
 
-Record deserialize(const std::string& text) {
-  std::string job_id;
+Record deserialize(const std::string& job_id, const std::string& text) {
   try {
-    const Json json = Json::parse(text);
-    job_id = json.at("job_id");
+    const Json json = parse_json(text, "job.json", ErrorKind::damaged);
     auto record = wire::read<Record>(json);
     record.job = wire::read<Job>(json);
-    return record;
-  } catch (const Json::exception& error) {
-    fail_uncoded(ErrorKind::damaged, "The stored job {} cannot be read: {}.", job_id, error.what());
+    if (record.job.job_id == job_id) return record;
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): every cause gets the same sentence.
+  } catch (const Error&) {            // NOLINT(bugprone-empty-catch)
   }
+  fail(ErrorKind::damaged, "job_damaged",
+       "The record of {job_id} is damaged or lost. The job cannot be resumed, but it can be deleted, and any "
+       "checkpoint of it can still be a base model.",
+       job_id);
 }
 
 int64_t now() { return std::time(nullptr); }

@@ -25,7 +25,8 @@ struct Record {
 Json to_json(const Job& job);
 
 std::string serialize(const Record& record);
-Record deserialize(const std::string& text);
+// Fails as `damaged` unless the text is a record of this job.
+Record deserialize(const std::string& job_id, const std::string& text);
 
 int64_t now();
 // "2027-01-04T11:00:56Z".

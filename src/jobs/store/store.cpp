@@ -10,20 +10,39 @@
 #include "jobs/locks.h"
 #include "jobs/store/metrics.h"
 #include "jobs/store/models.h"
+#include "jobs/store/recovery.h"
+#include "train/best_weights.h"
 #include "train/checkpoints.h"
 
 namespace spikefit::jobs {
 namespace {
 
+// A damaged record shows what the copy in the job's folder says, if that can be read.
+Record readable(const std::string& job_id, const std::string& text) {
+  try {
+    return deserialize(job_id, text);
+  } catch (const Error& error) {
+    Record record = read_record_copy(job_id).value_or(Record());
+    const std::optional<int64_t> ended_at = record.job.ended_at;
+    mark_ended(record.job, JobState::failed);
+    record.job.ended_at = ended_at.value_or(record.job.created_at);
+    record.job.job_id = job_id;
+    record.job.damaged = true;
+    record.job.error = failure_of(error);
+    record.stop_now = false;
+    return record;
+  }
+}
+
 // `out` has a column of its own because a path need not be UTF-8, which JSON must be.
 std::vector<Record> select(Database& store, const std::string& clause, Database::Values values = {}) {
-  std::vector<std::pair<std::string, std::string>> rows;
-  store.run(("SELECT record, out FROM jobs " + clause).c_str(), values, [&](const Database::Row& row) {
-    rows.emplace_back(row.getColumn(0).getString(), row.getColumn(1).getString());
+  std::vector<std::array<std::string, 3>> rows;
+  store.run(("SELECT job_id, record, out FROM jobs " + clause).c_str(), values, [&](const Database::Row& row) {
+    rows.push_back({row.getColumn(0).getString(), row.getColumn(1).getString(), row.getColumn(2).getString()});
   });
   std::vector<Record> records;
-  for (const auto& [text, out] : rows) {
-    records.push_back(deserialize(text));
+  for (const auto& [job_id, text, out] : rows) {
+    records.push_back(readable(job_id, text));
     if (!out.empty()) records.back().job.out = out;
   }
   return records;
@@ -31,7 +50,7 @@ std::vector<Record> select(Database& store, const std::string& clause, Database:
 
 Record stored_job(Database& store, const std::string& job_id) {
   std::vector<Record> found = select(store, "WHERE job_id = ?", {job_id});
-  if (found.empty()) fail_uncoded(ErrorKind::not_found, "There is no job {:.80}.", job_id);
+  if (found.empty()) fail(ErrorKind::not_found, "job_not_found", "There is no job {job_id:.80}.", job_id);
   return std::move(found.front());
 }
 
@@ -70,8 +89,8 @@ Record judged(Database& store, Record record) {
     return update_job(store, record.job.job_id, [](Record& fresh) {
       if (is_abandoned(fresh.job)) mark_interrupted(fresh.job);
     });
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::disk_full && error.kind() != ErrorKind::not_found) throw;
+  } catch (const Error&) {
+    // The job has ended even if the store cannot record that, as in a home that is full or read-only.
     mark_interrupted(record.job);
     return record;
   }
@@ -102,11 +121,20 @@ std::vector<Record> live_jobs(Database& store) {
 
 std::vector<Record> unfinished_jobs(Database& store) { return select(store, "WHERE state != 'completed'"); }
 
-void require_unneeded(Database& store, const std::string& field, const std::string& id) {
-  const auto job_id = store.text(
-      "SELECT job_id FROM jobs WHERE state != 'completed' AND json_extract(record, ?) = ? LIMIT 1", {"$." + field, id});
-  if (job_id)
-    fail_uncoded(ErrorKind::conflict, "{} still needs {}. Let that job complete, or delete it first.", *job_id, id);
+std::optional<std::string> job_needing(Database& store, const std::string& id) {
+  for (const Record& record : select(store, "WHERE state != 'completed' AND instr(record, ?) > 0", {id})) {
+    const bool needs =
+        record.dataset_id == id || record.job.request.validation_dataset == id || record.base_model == id;
+    if (needs && !record.job.damaged) return record.job.job_id;
+  }
+  return {};
+}
+
+void require_unneeded(Database& store, const std::string& id) {
+  if (const std::optional<std::string> job_id = job_needing(store, id)) {
+    fail(ErrorKind::conflict, "still_needed", "{job_id} still needs {id}. Let that job complete, or delete it first.",
+         *job_id, id);
+  }
 }
 
 std::vector<int64_t> count_jobs(Database& store) {
@@ -122,17 +150,25 @@ std::vector<int64_t> count_jobs(Database& store) {
 void insert_job(Database& store, const Record& record) {
   store.run("INSERT INTO jobs (job_id, state, out, record) VALUES (?, ?, ?, ?)",
             {record.job.job_id, std::string(to_string(record.job.state)), record.job.out, serialize(record)});
+  save_record_copy(record);
 }
 
 Record update_job(Database& store, const std::string& job_id, const std::function<void(Record&)>& change) {
   Record record;
   store.transaction([&] {
     record = stored_job(store, job_id);
+    require_undamaged(record.job);
+    const JobState before = record.job.state;
     change(record);
     store.run("UPDATE jobs SET state = ?, record = ? WHERE job_id = ?",
               {std::string(to_string(record.job.state)), serialize(record), job_id});
+    if (record.job.ended() || record.job.state != before) save_record_copy(record);
   });
   return record;
+}
+
+void require_undamaged(const Job& job) {
+  if (job.damaged) throw Error(ErrorKind::damaged, Message{job.error->code, job.error->message, job.error->arguments});
 }
 
 void mark_ended(Job& job, JobState state) {
@@ -162,15 +198,38 @@ Record cancel_job(Database& store, const std::string& job_id, bool force) {
 }
 
 void delete_job(Database& store, const std::string& job_id) {
-  store.transaction([&] {
+  const auto require_ended = [&] {
     const Job job = find_job(store, job_id).job;
-    if (!job.ended()) fail_uncoded(ErrorKind::conflict, "{} is {}. Cancel it first.", job_id, to_string(job.state));
-    store.run("DELETE FROM jobs WHERE job_id = ?", {job_id});
-    drop_metrics(store, job_id, 0);
-    // A worker that was killed between saving its model and listing it.
-    if (!is_model_or_job(store, model_id_of(job_id))) remove_tree(model_folder(model_id_of(job_id)));
-  });
-  remove_tree(job_folder(job_id));
+    if (job.ended() && !(job.damaged && is_job_locked(job_id))) return;
+    fail(ErrorKind::conflict, "job_is_live", "{job_id} has not ended. Cancel it first.", job_id);
+  };
+  // An id in a damaged store must not name a path outside the job's own folder.
+  const auto remove_files = [&] {
+    if (!is_job_id(job_id)) return;
+    remove_tree(job_folder(job_id));
+    // A worker may have been killed between saving a model and listing it.
+    std::vector<fs::path> models = best_models(model_folder(model_id_of(job_id)));
+    models.push_back(model_folder(model_id_of(job_id)));
+    for (const fs::path& model : models) {
+      if (!is_model_or_job(store, model.filename())) remove_tree(model);
+    }
+  };
+  const auto remove_row = [&](bool files_first) {
+    store.transaction([&] {
+      require_ended();
+      if (files_first) remove_files();
+      store.run("DELETE FROM jobs WHERE job_id = ?", {job_id});
+      store.run("DELETE FROM layers WHERE job_id = ?", {job_id});
+    });
+  };
+  try {
+    remove_row(false);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::disk_full) throw;
+    remove_row(true);
+  }
+  remove_files();
+  drop_orphan_metrics(store);
 }
 
 }  // namespace spikefit::jobs

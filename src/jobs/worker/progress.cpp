@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Every step has its firing rates up to twice this one; later ones have them ever more rarely.
+// Firing rates are stored for one step in every step / kDenseSteps, which is each of the first 2,000.
 constexpr int64_t kDenseSteps = 1000;
 
 std::atomic<bool> checkpoint_requested = false;
@@ -20,7 +20,7 @@ bool take_checkpoint_request() noexcept { return checkpoint_requested.exchange(f
 void Progress::measure_memory(const Engine& engine) {
   const double mb = engine.measured_mb();
   measured_ = Clock::now();
-  recorder_.change([&](Job& job) { job.peak_memory_mb = std::max(mb, job.peak_memory_mb.value_or(0)); });
+  writer_.change([&](Job& job) { job.peak_memory_mb = std::max(mb, job.peak_memory_mb.value_or(0)); });
 }
 
 void Progress::on_allocated(const Engine& engine) {
@@ -28,23 +28,24 @@ void Progress::on_allocated(const Engine& engine) {
   if (engine.spec().request.device == Device::cpu) device_lock_ = Descriptor();
   since_ = Clock::now();
   measure_memory(engine);
-  recorder_.change([](Job& job) { job.phase = "tokenizing"; });
+  writer_.change([](Job& job) { job.phase = "tokenizing"; });
 }
 
-// Other launches should not wait minutes for a first step. What is still to come is small, and is in the reserve.
+// Tokenizing can take minutes, which other launches should not have to wait for. The memory that the first step still
+// takes is small, and the reserve covers it.
 void Progress::on_tokenizing() {
   if (Clock::now() - since_ > 10s) device_lock_ = Descriptor();
 }
 
 void Progress::on_start(int64_t step, int64_t steps) {
   first_step_ = step + 1;
-  recorder_.change([&](Job& job) {
+  writer_.add([job_id = writer_.record().job.job_id, step](Database& store) { drop_metrics(store, job_id, step); });
+  writer_.change([&](Job& job) {
     job.state = JobState::running;
     if (job.step != step) job.train_loss = job.validation_loss = std::nullopt;
     job.step = step;
     job.steps = steps;
   });
-  recorder_.flush([&](Database& store) { drop_metrics(store, recorder_.record().job.job_id, step); });
   since_ = Clock::now();
 }
 
@@ -64,8 +65,11 @@ void Progress::on_step(const StepReport& report, const Engine& engine) {
 
   const double seconds_per_step =
       std::chrono::duration<double>(now - since_).count() / static_cast<double>(report.step - first_step_ + 1);
-  recorder_.add(std::move(metric));
-  recorder_.change([&](Job& job) {
+  if (first)
+    writer_.add(
+        [job_id = writer_.record().job.job_id, names](Database& store) { set_layer_names(store, job_id, names); });
+  writer_.add(std::move(metric));
+  writer_.change([&](Job& job) {
     job.step = report.step;
     job.train_loss = report.train_loss;
     if (report.validation_loss) job.validation_loss = report.validation_loss;
@@ -73,19 +77,13 @@ void Progress::on_step(const StepReport& report, const Engine& engine) {
     job.seconds_left = seconds_per_step * static_cast<double>(report.steps - report.step);
     if (report.step == report.steps) job.phase = "saving";
   });
-  if (first) recorder_.flush([&](Database& store) { set_layer_names(store, recorder_.record().job.job_id, names); });
 }
 
 // The steps before a checkpoint are never run again, so their metrics must not be lost with the worker.
-void Progress::before_checkpoint() {
-  try {
-    recorder_.flush();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the checkpoint matters more; the recorder tries again.
-  }
-}
+void Progress::before_checkpoint() { writer_.try_flush(); }
 
 void Progress::on_checkpoint(int64_t step) {
-  recorder_.change([&](Job& job) { job.checkpoint_step = step; });
+  writer_.change([&](Job& job) { job.checkpoint_step = step; });
 }
 
 }  // namespace spikefit::jobs

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "jobs/worker/recorder.h"
+#include "jobs/worker/job_writer.h"
 
 namespace spikefit::jobs {
 
@@ -14,8 +14,8 @@ bool take_checkpoint_request() noexcept;
 // Turns the training loop's reports into the job's progress, and lets go of the device's lock.
 class Progress : public ProgressSink {
  public:
-  Progress(Recorder& recorder, Descriptor device_lock, const std::atomic<bool>& signalled)
-      : recorder_(recorder), device_lock_(std::move(device_lock)), signalled_(signalled) {}
+  Progress(JobWriter& writer, Descriptor device_lock, const std::atomic<bool>& signalled)
+      : writer_(writer), device_lock_(std::move(device_lock)), signalled_(signalled) {}
 
   void on_allocated(const Engine& engine);
   void on_tokenizing();
@@ -23,14 +23,14 @@ class Progress : public ProgressSink {
   void on_step(const StepReport& report, const Engine& engine) override;
   void before_checkpoint() override;
   void on_checkpoint(int64_t step) override;
-  bool should_stop() override { return signalled_ || recorder_.cancelled() || recorder_.faulted(); }
+  bool should_stop() override { return signalled_ || writer_.cancelled() || writer_.faulted(); }
   bool wants_checkpoint() override { return take_checkpoint_request(); }
   void measure_memory(const Engine& engine);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  Recorder& recorder_;
+  JobWriter& writer_;
   Descriptor device_lock_;
   const std::atomic<bool>& signalled_;
   int64_t first_step_ = 0;

@@ -1,96 +1,135 @@
 #include "jobs/worker/worker.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "jobs/home.h"
 #include "jobs/launch/admission.h"
 #include "jobs/launch/destination.h"
 #include "jobs/store/models.h"
+#include "jobs/store/store.h"
 #include "jobs/worker/progress.h"
 #include "text/datasets/token_file.h"
+#include "train/best_weights.h"
 
 namespace spikefit::jobs {
 namespace {
 
-constexpr size_t kMaxTokenizerBytes = size_t{1} << 30;
-
-// Leaves the tokenizer, which has no checkpoint to save.
+// Ends the job as cancelled. It is also how a stop interrupts tokenizing.
 struct Stopped {};
 
-// Gives the run its base model, its tokenizer's files and its tokens. These last as long as the result.
-text::TokenFile load_inputs(const Record& record, Progress& progress, TrainingRun& run) {
+// Gives the run its base model, its tokenizer's files and its tokens. Returns the share of unknown training tokens.
+double load_inputs(const Record& record, Progress& progress, TrainingRun& run) {
+  const Request& request = record.job.request;
   text::Tokenizer tokenizer;
-  if (record.job.request.base_model_id) {
+  if (request.base_model_id) {
     run.base_model.emplace(record.base_model ? model_folder(*record.base_model) : base_folder(record.job.job_id));
     tokenizer = tokenizer_of(*run.base_model);
   } else {
     tokenizer = text::Tokenizer::pinned(home_path(), record.tokenizer_digest);
   }
-  const text::Dataset dataset = text::find_dataset(home_path(), record.dataset_id);
-  text::TokenFile tokens = text::prepare_tokens(home_path(), dataset, tokenizer, [&](double) {
-    progress.on_tokenizing();
-    if (progress.should_stop()) throw Stopped();
-  });
+  const auto tokens_of = [&](const std::string& dataset_id) {
+    return text::prepare_tokens(home_path(), text::find_dataset(home_path(), dataset_id), tokenizer, [&](double) {
+      progress.on_tokenizing();
+      if (progress.should_stop()) throw Stopped();
+    });
+  };
+  const text::TokenFile training = tokens_of(record.dataset_id);
+  run.tokens = training.view;
+  if (request.validation_dataset) run.validation = tokens_of(*request.validation_dataset).view;
   for (const fs::path& file : tokenizer.files()) run.attachments[file.filename()] = read_file(file, kMaxTokenizerBytes);
-  run.tokens = tokens.view;
-  return tokens;
+  return training.unknown_share();
 }
 
-// Whether it got to the end. The memory is free again on return, before the job shows as ended.
-bool train_model(Recorder& recorder, Progress& progress, const fs::path& model, Trainer& trainer) {
-  const Record& record = recorder.record();
+// Returns whether the run reached its last step. The memory is free again on return, before the job shows as ended.
+bool train_model(JobWriter& writer, Progress& progress, const fs::path& model, Trainer& trainer) {
+  const Record& record = writer.record();
   const std::unique_ptr<Engine> engine = trainer.allocate({.request = record.job.request,
                                                            .vocab_size = record.vocab_size,
                                                            .threads = static_cast<int>(record.threads),
                                                            .ranks = static_cast<int>(record.ranks)});
   progress.on_allocated(*engine);
   TrainingRun run{.checkpoints = checkpoints_folder(record.job.job_id), .model = model};
-  const text::TokenFile tokens = load_inputs(record, progress, run);
-  recorder.change([&](Job& job) {
+  const double unknown_share = load_inputs(record, progress, run);
+  writer.change([&](Job& job) {
     job.phase = "training";
-    job.unknown_token_share = tokens.unknown_share();
+    job.unknown_token_share = unknown_share;
   });
   make_folder(models_folder());
 
   const TrainingOutcome outcome = trainer.train(*engine, run, progress);
   progress.measure_memory(*engine);
   if (outcome.tokens_per_second > 0) {
-    recorder.change([&](Job& job) { job.tokens_per_second = outcome.tokens_per_second; });
+    writer.change([&](Job& job) { job.tokens_per_second = outcome.tokens_per_second; });
   }
   return outcome.completed;
 }
 
-// The model is listed first, so that it is not lost if `--out` cannot be written.
-void publish(Recorder& recorder, const std::string& model_id) {
-  const ModelFolder model(model_folder(model_id));
-  recorder.flush([&](Database& store) { register_model(store, recorder.record(), model); });
-  recorder.change([&](Job& job) {
-    job.model_id = model_id;
-    job.steps = job.step = model.config().step;
-    job.train_loss = model.config().train_loss;
-    job.validation_loss = model.config().validation_loss;
+// Lists the models that the run has saved: of its last weights if it completed, and of its best ones.
+void publish_models(JobWriter& writer, const fs::path& last_folder) {
+  const auto summary = [](const fs::path& folder) {
+    static_cast<void>(ModelFolder(folder));  // A damaged one fails here, and names its file.
+    return summary_from_folder(folder.filename());
+  };
+  std::optional<ModelSummary> last;
+  if (fs::exists(last_folder)) last = summary(last_folder);
+  std::optional<ModelSummary> best = last;
+  std::vector<fs::path> superseded = best_models(last_folder);
+  if (!superseded.empty()) {
+    const ModelSummary newest = summary(superseded.back());
+    if (!last || newest.validation_loss < last->validation_loss) {
+      best = newest;
+      superseded.pop_back();
+    }
+  }
+  if (!best) return;
+
+  writer.flush([&](Database& store) {
+    register_model(store, *best);
+    if (last) register_model(store, *last);
+    std::erase_if(superseded,
+                  [&](const fs::path& folder) { return job_needing(store, folder.filename()).has_value(); });
+    for (const fs::path& folder : superseded) unregister_model(store, folder.filename());
   });
-  if (const auto& out = recorder.record().job.out) export_model(model, *out);
+  for (const fs::path& folder : superseded) remove_tree(folder);
+  writer.change([&](Job& job) {
+    job.best_model_id = best->model_id;
+    job.best_validation_loss = best->validation_loss;
+    job.best_step = best->steps;
+    if (!last) return;
+    job.model_id = last->model_id;
+    job.steps = job.step = last->steps;
+    job.train_loss = last->train_loss;
+    job.validation_loss = last->validation_loss;
+  });
 }
 
 }  // namespace
 
 void run_worker(const std::string& job_id, Descriptor device_lock, const std::atomic<bool>& stop, Trainer& trainer) {
-  Recorder recorder(job_id);
-  const std::string model_id = model_id_of(job_id);
-  try {
-    Progress progress(recorder, std::move(device_lock), stop);
-    // An earlier worker may have got as far as saving the model.
-    if (!fs::exists(model_folder(model_id)) && !train_model(recorder, progress, model_folder(model_id), trainer)) {
-      throw Stopped();
+  JobWriter writer(job_id);
+  const fs::path model = model_folder(model_id_of(job_id));
+  JobState state = JobState::completed;
+  std::optional<Job::Failure> error;
+  const auto attempt = [&](const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Stopped&) {
+      state = JobState::cancelled;
+      if (writer.faulted()) error = writer.fault();
+    } catch (const std::exception& failure) {
+      if (!error) error = failure_of(failure);
     }
-    publish(recorder, model_id);
-  } catch (const Stopped&) {
-    return recorder.faulted() ? recorder.finish(JobState::failed, recorder.fault())
-                              : recorder.finish(JobState::cancelled, {});
-  } catch (const std::exception& error) {
-    return recorder.finish(JobState::failed, failure_of(error));
-  }
-  recorder.finish(JobState::completed, {});
+  };
+  attempt([&] {
+    Progress progress(writer, std::move(device_lock), stop);
+    // An earlier worker may have got as far as saving the model.
+    if (!fs::exists(model) && !train_model(writer, progress, model, trainer)) throw Stopped();
+  });
+  // The models are listed first, so that they are not lost if `--out` cannot be written.
+  attempt([&] { publish_models(writer, model); });
+  const std::optional<std::string>& out = writer.record().job.out;
+  if (out && state == JobState::completed && !error) attempt([&] { export_model(ModelFolder(model), *out); });
+  writer.finish(error ? JobState::failed : state, error);
 }
 
 }  // namespace spikefit::jobs

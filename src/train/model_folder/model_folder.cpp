@@ -12,7 +12,6 @@ namespace spikefit {
 namespace {
 
 constexpr int64_t kFormatVersion = 2;
-constexpr const char* kManifest = "artifact_manifest.json";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kConfig = "config.json";
 constexpr const char* kTokenizer = "tokenizer.json";
@@ -54,7 +53,7 @@ std::string config_text(const ModelConfig& config) {
 
 void write_manifest(const fs::path& folder, const std::map<std::string, std::string>& digests) {
   const Json json = {{"format_version", kFormatVersion}, {"algorithm", "sha256"}, {"files", digests}};
-  write_file(folder / kManifest, dump_json(json, 2) + "\n");
+  write_file(folder / kManifestName, dump_json(json, 2) + "\n");
 }
 
 // A versioned JSON file of the folder, whose faults are reported under its name.
@@ -190,12 +189,12 @@ ModelFolder::ModelFolder(fs::path folder) : folder_(std::move(folder)) {
 }
 
 void ModelFolder::open_files() {
-  const Document manifest(folder_ / kManifest, read_whole(*open_regular(folder_ / kManifest), kMaxJsonBytes));
+  const Document manifest(folder_ / kManifestName, read_whole(*open_regular(folder_ / kManifestName), kMaxJsonBytes));
   const Json files = manifest.object("files");
   if (files.size() > kMaxFiles)
     manifest.refuse(message("manifest_too_long", "it lists over {limit} files.", kMaxFiles));
   for (const auto& [name, digest] : files.items()) {
-    if (!is_plain_name(name) || name == kManifest || !digest.is_string()) {
+    if (!is_plain_name(name) || name == kManifestName || !digest.is_string()) {
       manifest.refuse(message("manifest_entry_invalid",
                               "its entry {name:.60} is not a file of the folder and its digest.", dump_json(name)));
     }
@@ -207,13 +206,13 @@ const ModelFolder::Entry& ModelFolder::entry(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found != entries_.end()) return found->second;
   fail(ErrorKind::damaged, "model_file_unlisted", "{path} is not listed in {manifest}.", (folder_ / name).string(),
-       kManifest);
+       kManifestName);
 }
 
 void ModelFolder::check_digest(const std::string& name, const std::string& found) const {
   if (found == entry(name).digest) return;
   fail(ErrorKind::damaged, "model_digest_differs",
-       "{path} is damaged: its SHA-256 digest is not the one in {manifest}.", (folder_ / name).string(), kManifest);
+       "{path} is damaged: its SHA-256 digest is not the one in {manifest}.", (folder_ / name).string(), kManifestName);
 }
 
 std::string ModelFolder::content(const std::string& name) const {
@@ -241,7 +240,7 @@ std::vector<std::string> ModelFolder::file_names() const {
   for (const auto& [name, entry] : entries_) {
     if (!is_optimizer_state(name)) names.push_back(name);
   }
-  names.emplace_back(kManifest);
+  names.emplace_back(kManifestName);
   return names;
 }
 

@@ -11,6 +11,8 @@
 
 namespace spikefit {
 
+inline constexpr const char* kManifestName = "artifact_manifest.json";
+
 // What config.json says.
 struct ModelConfig {
   Request request;

@@ -41,6 +41,17 @@ export type Card = {
   selected: boolean;
 };
 
+/** What was removed from the home folder, or would be. */
+export type Cleanup = {
+  freed_bytes: number;
+  checkpoint_bytes: number;
+  text_bytes: number;
+  leftover_bytes: number;
+  busy: boolean;
+  dry_run: boolean;
+  paths: Array<string>;
+};
+
 /** The request's fields, defaults and presets, and the server's limits. */
 export type Config = {
   version: string;
@@ -256,6 +267,7 @@ export type Model = {
   base_model_id: string | null;
   bytes: number;
   created_at: string;
+  damaged: boolean;
 };
 
 /** A page of models, newest first. */
