@@ -6,7 +6,7 @@ export default defineConfig({
   reporter: "list",
   forbidOnly: true,
   workers: 1,
-  // Long enough for a busy machine. A passing test waits for conditions, never for these.
+  // These timeouts are long enough for a busy machine. A passing test never waits for one to run out.
   timeout: 240_000,
   expect: { timeout: 60_000 },
   use: {

@@ -83,7 +83,8 @@ class Client:
                 on_progress(job)
             if ended:
                 return job
-            time.sleep(min(0.2, 0.01 + (time.monotonic() - began) / 50))  # A short wait is not made much longer.
+            # The pause grows with the time waited, so that a short job's end is noticed soon.
+            time.sleep(min(0.2, 0.01 + (time.monotonic() - began) / 50))
 
     def train(self, request: Request, on_progress: OnProgress | None = None) -> Job:
         """start(), then wait(). Raises JobFailed unless the job completes. If this is interrupted, the job goes on."""

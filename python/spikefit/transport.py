@@ -15,7 +15,7 @@ BLOCK = 1 << 20
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's and PyTorch's scalars, as a sweep gives them."""
+    """Turns a NumPy or PyTorch scalar into a plain number."""
     if hasattr(value, "item"):
         return value.item()
     raise TypeError(f"{value!r} cannot be sent as JSON.")
@@ -28,7 +28,7 @@ def encode(body: Mapping[str, Any]) -> bytes:
 def _failure(response: http.client.HTTPResponse) -> Error:
     try:
         return from_answer(response.status, json.loads(response.read())["detail"])
-    except (ValueError, LookupError, TypeError, AttributeError):  # A proxy's own page.
+    except (ValueError, LookupError, TypeError, AttributeError):  # The body is not spikefit's: a proxy has answered.
         return Error(f"The server answered {response.status} {response.reason}.", response.status)
 
 

@@ -31,7 +31,8 @@ std::vector<std::string> take_values(const Command& command, std::span<const std
     } else if (++word != words.end()) {
       arguments.flags[flag->name] = *word;
     } else {
-      fail_uncoded(ErrorKind::invalid_request, "{} needs a value: {} {}.", flag->name, flag->name, flag->value);
+      fail(ErrorKind::invalid_request, "flag_needs_value", "{flag} needs a value: {flag} {value}.", flag->name,
+           flag->value);
     }
   }
   others.insert(others.end(), word, words.end());
@@ -42,8 +43,8 @@ std::vector<std::string> take_values(const Command& command, std::span<const std
   std::vector<std::string_view> known = {"--help"};
   for (const Flag& flag : command.flags) known.push_back(flag.name);
   const std::string name = word.substr(0, word.find('='));
-  fail_uncoded(ErrorKind::invalid_request, "`{}` has no flag {:.60}; the nearest is {}.", command.name, name,
-               nearest_name(name, known));
+  fail(ErrorKind::invalid_request, "unknown_flag", "`{command}` has no flag {flag:.60}; the nearest is {nearest}.",
+       command.name, name, nearest_name(name, known));
 }
 
 }  // namespace
@@ -64,7 +65,7 @@ std::optional<Arguments> parse(const Command& command, std::span<const std::stri
     print(app.help() + footer);
     return {};
   } catch (const CLI::ParseError& error) {
-    fail_uncoded(ErrorKind::invalid_request, "{}.", error.what());
+    fail(ErrorKind::invalid_request, "command_line_invalid", "{cause}.", error.what());
   }
 
   bool past_dashes = false;
@@ -78,10 +79,10 @@ std::optional<Arguments> parse(const Command& command, std::span<const std::stri
     }
   }
   if (arguments.operands.size() < command.min_operands)
-    fail_uncoded(ErrorKind::invalid_request, "Use it as: {}.", usage);
+    fail(ErrorKind::invalid_request, "operand_missing", "Use it as: {usage}.", usage);
   if (arguments.operands.size() > command.max_operands) {
-    fail_uncoded(ErrorKind::invalid_request, "{:.60} was not expected; use it as: {}.",
-                 arguments.operands[command.max_operands], usage);
+    fail(ErrorKind::invalid_request, "operand_unexpected", "{operand:.60} was not expected; use it as: {usage}.",
+         arguments.operands[command.max_operands], usage);
   }
   return arguments;
 }

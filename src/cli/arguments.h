@@ -17,7 +17,8 @@ struct Flag {
   std::string group = "Options";
 };
 
-// A command line as text. Each value is judged by the layer that uses it, so that all interfaces refuse alike.
+// A command line, with every value still as text. The layer that uses a value checks it, so that all interfaces refuse
+// it in the same words.
 struct Arguments {
   std::vector<std::string> operands;
   std::map<std::string, std::string> flags;
@@ -42,7 +43,8 @@ struct Command {
   int (*run)(const Arguments&) = nullptr;  // Gives the exit code.
 };
 
-// Nothing where it printed --help instead, which ends with `footer`. Fails as `invalid_request`.
+// Reads a command's words. For --help it prints the help, followed by `footer`, and returns nothing.
+// Fails as `invalid_request`.
 std::optional<Arguments> parse(const Command& command, std::span<const std::string> words, const std::string& footer);
 
 }  // namespace spikefit::cli

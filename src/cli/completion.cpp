@@ -42,14 +42,14 @@ if [[ $funcstack[1] == _spikefit ]]; then _spikefit; else compdef _spikefit spik
 
 const std::map<std::string, std::string_view> kScripts = {{"bash", kBash}, {"fish", kFish}, {"zsh", kZsh}};
 
-// Each word with its description.
+// The words that could come next, each with its description.
 using Candidates = std::map<std::string, std::string>;
 
 int run_completion(const Arguments& arguments) {
   const auto script = kScripts.find(arguments.operands[0]);
   if (script == kScripts.end()) {
-    fail_uncoded(ErrorKind::invalid_request, "There is completion for bash, fish and zsh, not {:.60}.",
-                 arguments.operands[0]);
+    fail(ErrorKind::invalid_request, "unknown_shell", "There is completion for bash, fish and zsh, not {shell:.60}.",
+         arguments.operands[0]);
   }
   return answer(arguments, {{"script", script->second}}, [&](const Json&) { return std::string(script->second); });
 }

@@ -36,15 +36,15 @@ struct Field {
   std::vector<std::string_view> choices;                // In the order of the enumeration.
   std::string_view pattern;                             // A regular expression that text must match.
   Message pattern_help;                                 // What the pattern means: "one line of text".
-  std::optional<Message> default_rule;                  // In words, where the default is not a constant.
+  std::optional<Message> default_rule;                  // The default in words, where it is not a constant.
   bool nullable = false;                                // null means "not given".
   bool primary = false;                                 // One of the ten that the form shows first.
-  bool inherited = false;                               // A base model fixes it.
+  bool inherited = false;                               // A run that continues a model must keep that model's value.
   bool size = false;                                    // A smaller value may need less memory.
 
   // "--d-model" for d_model.
   std::string flag() const;
-  // "a whole number from 8 to 16,384".
+  // The valid values in words: "a whole number from 8 to 16,384".
   Message valid_values() const;
   bool has_maximum() const { return maximum < std::numeric_limits<double>::max(); }
 };

@@ -16,7 +16,7 @@ void require_object(const Json& given) {
   fail(ErrorKind::invalid_request, "request_not_object", "A request must be a JSON object of fields.");
 }
 
-// The rules that span fields. Each is judged only if the fields that it reads are valid themselves.
+// Checks the rules that involve two fields. A rule is skipped if either of its fields is at fault already.
 void check_agreement(const Request& r, InvalidRequest::FieldMessages& faults) {
   const auto rule = [&](const char* field, const char* other, bool holds, auto sentence) {
     if (!holds && !faults.contains(field) && !faults.contains(other)) faults[field] = sentence();

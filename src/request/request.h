@@ -16,7 +16,7 @@ Json to_json(const Request& request);
 // Throws InvalidRequest unless the request is within the table's limits and its fields agree.
 void validate(const Request& request);
 
-// With `steps`, `device`, `micro_batch_size` and (given `steps`) `warmup_steps` filled in where they were not set.
+// Fills in `steps`, `device` and `micro_batch_size` where they are not set, and `warmup_steps` once `steps` is known.
 Request with_defaults(Request request, Device default_device);
 
 int64_t default_warmup_steps(int64_t steps);
@@ -29,8 +29,8 @@ const Json& preset(std::string_view name);
 // The fields of `under`, replaced by those of `over`. Giving `steps` or `epochs` in `over` replaces either.
 Json overlay(Json under, const Json& over);
 
-// `given`, with the structure and tokenizer that it omits taken from a base model's request.
-// Throws InvalidRequest where it gives one that differs.
+// Fills in the fields that a base model fixes, which are its structure and tokenizer, from that model's request.
+// Throws InvalidRequest where `given` has another value for one of them.
 Json inherit(Json given, const Request& base);
 
 }  // namespace spikefit

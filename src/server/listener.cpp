@@ -64,9 +64,10 @@ Call call_from(const Request& request) {
 }
 
 // The library takes ":name" for a segment of a path, and reads a pattern that has none as a regular expression.
+// Either way, the path may end with a slash.
 std::string pattern_for(std::string path) {
   if (const size_t id = path.find("{id}"); id != std::string::npos) return path.replace(id, 4, ":id");
-  return std::regex_replace(path, std::regex(R"([^\w/-])"), R"(\$&)");
+  return std::regex_replace(path, std::regex(R"([^\w/-])"), R"(\$&)") + "/?";
 }
 
 Error no_such_route() {

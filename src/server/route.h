@@ -51,7 +51,7 @@ struct Route {
   int status = 200;
   Json (*gives)(Json& named) = nullptr;  // The wire::schema of a JSON answer.
   std::string_view also_gives;           // The media type of any other answer.
-  bool may_wait = false;                 // It can hold its thread for long, so only so many run at once.
+  bool may_wait = false;                 // A call can last minutes, so the number of open ones is limited.
   bool is_open = false;                  // It needs no token.
   Reply (*handle)(const Arguments&);
 };

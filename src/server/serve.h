@@ -10,7 +10,7 @@ struct ServeOptions {
 };
 
 // Serves the API and the page until SIGINT or SIGTERM. Prints "listening on URL" on stdout, and logs to stderr.
-// Call it before any other thread exists, as it takes those signals. Fails as `io` where it cannot listen.
+// Call it before any other thread exists, as it blocks those signals. Fails as `io` where it cannot listen.
 void serve(const ServeOptions& options);
 
 }  // namespace spikefit

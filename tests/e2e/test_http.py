@@ -126,6 +126,10 @@ def test_a_body_may_fill_its_limit_under_any_content_type(server):
     assert server.post("training-capacity", [b"{", b"}"]).status == 200
 
 
+def test_a_path_may_end_with_a_slash(server):
+    assert server.get("jobs/").json["jobs"] == []
+
+
 def test_bad_fields_are_named(server):
     answer = server.post("train/start", {"n_heads": 3, "seq_len": 64.5, "batch_size": None, "d_modle": 8})
     assert answer.status == 422

@@ -100,7 +100,7 @@ export async function call<T>(method: string, path: string, options: Options = {
   return response.status === 204 ? (undefined as T) : response.json();
 }
 
-/** Posts a file. XMLHttpRequest, because fetch does not report an upload's progress. */
+/** Posts a file. It uses XMLHttpRequest, because fetch does not report an upload's progress. */
 export function upload<T>(
   url: string,
   file: File,

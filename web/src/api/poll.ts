@@ -33,7 +33,7 @@ export interface Resource<T> {
 
 /**
  * Keeps what `load` gives up to date. `pause` says when to ask again, and a change of `key` asks at once.
- * The last data stays on view while the server is away, which the banner says; any other failure takes its place.
+ * While the server does not answer, the last data stays on view under a banner. Any other failure replaces the data.
  */
 export function useResource<T>(
   load: (signal: AbortSignal) => Promise<T>,

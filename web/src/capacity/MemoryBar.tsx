@@ -8,7 +8,7 @@ interface Part {
   color: string;
 }
 
-/** The plan's parts, then what the policy adds to them. */
+/** The plan's parts, then the reserve and margin that the capacity check adds to them. */
 function partsOf({ breakdown, required_mb, planned_mb }: Capacity): Part[] {
   const parts = breakdown.map(({ name, mb }) => ({
     name: t().memoryParts[name] ?? name,

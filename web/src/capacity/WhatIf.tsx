@@ -7,7 +7,7 @@ import { MemoryBar } from "./MemoryBar.tsx";
 import { Amounts, Remedies, type RemedyProps, Verdict } from "./parts.tsx";
 import { useCapacity } from "./useCapacity.ts";
 
-/** About the MiB that nvidia-smi shows. They only fill in the two boxes. */
+/** Common cards, with roughly the MiB that nvidia-smi shows. Choosing one only fills in the two boxes. */
 const CARDS: Record<string, number> = {
   "RTX 2070 (8 GB)": 8192,
   "T4 (16 GB)": 15360,
@@ -40,7 +40,7 @@ function Plan({ request, card, onRemedy }: Props & { card: Query }) {
   );
 }
 
-/** The same request on an imagined card. Nothing here reaches the launch button. */
+/** The same request on an imagined card. Its report has no effect on the launch button. */
 export function WhatIf(props: Props) {
   const [sizes, setSizes] = useState<{ gpu_free_mb: string; gpu_total_mb: string }>();
   const name = sizes ? (Object.keys(CARDS).find((card) => String(CARDS[card]) === sizes.gpu_total_mb) ?? "other") : "";

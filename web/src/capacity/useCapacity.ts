@@ -5,9 +5,9 @@ import { api } from "../api/routes.ts";
 import type { Capacity } from "../api/types.ts";
 import type { Values } from "../api/values.ts";
 
-/** The policy's pause between the last change and the query. */
+/** The pause between the form's last change and the query. */
 const SETTLE_MS = 300;
-/** Free memory moves even while the form does not. */
+/** The report is refreshed this often, as free memory changes even while the form does not. */
 const REFRESH_MS = 5000;
 
 interface Answer {
@@ -38,7 +38,7 @@ export function useCapacity(request: Values, card: Query = {}): CapacityState {
         if (!signal.aborted) setAnswer({ key, report });
       } catch (cause) {
         const error = ApiError.from(cause);
-        // A refresh that got no answer does not undo a known overflow.
+        // If a refresh gets no answer, a request that was known not to fit keeps that report.
         const isKept = (last: Answer) => last.key === key && error.status === 0;
         if (!signal.aborted) setAnswer((last) => (isKept(last) ? last : { key, error }));
       }

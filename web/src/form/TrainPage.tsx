@@ -41,7 +41,7 @@ function Presets({ config, request }: { config: Config; request: Values }) {
   );
 }
 
-/** Why the launch button is off. Only the real device has a say. */
+/** Why the launch button is off. The report of an imagined card never turns it off. */
 function obstacle({ report, error }: CapacityState): string | undefined {
   if (report?.fits === false) return t().offOverflow(mib(report.required_mb), mib(report.available_mb));
   if (error?.status === 422) return t().offInvalid;
@@ -50,12 +50,12 @@ function obstacle({ report, error }: CapacityState): string | undefined {
 
 /** Takes the values that a shared link carries, and says if it carried anything else. */
 function LinkReader({ config }: { config: Config }) {
-  const [strangers, setStrangers] = useState<string[]>([]);
+  const [unknownNames, setUnknownNames] = useState<string[]>([]);
   const { query } = route.value;
   useLayoutEffect(() => {
-    if (query.size > 0) setStrangers(openLink(config, query));
+    if (query.size > 0) setUnknownNames(openLink(config, query));
   }, [query]);
-  return strangers.length > 0 ? <Notice tone="warn">{t().unknownInLink(strangers.join(", "))}</Notice> : null;
+  return unknownNames.length > 0 ? <Notice tone="warn">{t().unknownInLink(unknownNames.join(", "))}</Notice> : null;
 }
 
 export function TrainPage({ config }: { config: Config }) {

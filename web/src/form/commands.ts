@@ -12,7 +12,7 @@ function shellWord(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
-/** JSON on one line. For strings and numbers it is Python too. */
+/** Gives JSON on one line. For strings and numbers, that is also valid Python. */
 function literal(value: unknown): string {
   return escapeControls(JSON.stringify(value));
 }

@@ -77,14 +77,14 @@ export function linkTo(request: Values): string {
   return new URL(`#/?${new URLSearchParams(asDraft(request))}`, location.href).href;
 }
 
-/** Fills the form from a link, and returns the names in it that are no field. */
+/** Fills the form from a link, and returns the names in it that are not fields. */
 export function openLink(config: Config, query: URLSearchParams): string[] {
   setDraft(Object.fromEntries(query));
   forgetLink();
   return [...query.keys()].filter((name) => !config.fields.some((field) => field.name === name));
 }
 
-/** Opens the form on a stored request. A slice of the whole batch is left blank, so that it follows batch_size. */
+/** Opens the form on a stored request. A micro_batch_size equal to batch_size is left blank, so that it follows. */
 export function editRequest(request: Values): void {
   const isWholeBatch = request.micro_batch_size === request.batch_size;
   setDraft(asDraft(isWholeBatch ? { ...request, micro_batch_size: null } : request));

@@ -9,12 +9,12 @@ import { setField } from "./draft.ts";
 interface Upload {
   /** The last file sent. It is kept, to be sent again with other options. */
   file?: File;
-  /** How much has gone, while the upload lasts. */
+  /** The share of the file that has been sent, while the upload lasts. */
   share?: number;
   error?: ApiError;
 }
 
-// Outside any component, so that a look at the jobs does not end an upload.
+// This state is outside any component, so that an upload goes on while the user looks at another screen.
 export const upload = signal<Upload>({});
 export const isUploading = computed(() => upload.value.share !== undefined);
 let running: AbortController | undefined;

@@ -1,4 +1,4 @@
-/** By a name that the server gives. A name that is missing here is shown as it is. */
+/** Words looked up by a name that the server gives. A name that is missing here is shown as it is. */
 type Named<T = string> = Record<string, T>;
 
 export const en = {

@@ -21,7 +21,7 @@ export const loss = (value: Maybe) => number(value, { minimumFractionDigits: 3, 
 export const percent = (share: Maybe, digits = 0) =>
   number(share, { style: "percent", minimumFractionDigits: digits, maximumFractionDigits: digits });
 
-/** Whole units, or two significant digits for a small amount, which so never reads as 0. */
+/** Whole units, or two significant digits for a small amount, so that it never reads as 0. */
 export const amount = (value: number) => (value < 10 ? number(value, { maximumSignificantDigits: 2 }) : whole(value));
 
 export const mib = (value: Maybe) => (value == null ? NONE : `${amount(value)} MiB`);

@@ -12,7 +12,7 @@ import { Card, PageHead, Pending, Scroller } from "../ui/states.tsx";
 import { StateBadge, stepsOf, titleOf } from "./job.tsx";
 import { metricsPause, pointsOf } from "./metrics.ts";
 
-/** As many as there are colours to tell apart. */
+/** The most jobs in one comparison: one for each colour that can be told apart. */
 export const MAX_COMPARED = 8;
 
 const CAPTIONS = { train_loss: "trainLoss", validation_loss: "validationLoss", tokens_per_second: "speed" } as const;

@@ -65,7 +65,7 @@ function Actions({ job, action, reload }: { job: Job; action: Action; reload(): 
   );
 }
 
-function Standing({ job }: { job: Job }) {
+function ProgressCard({ job }: { job: Job }) {
   const phase = job.phase && (t().phases[job.phase] ?? job.phase);
   const checkpoint = job.checkpoint_step !== null && t().checkpointAt(whole(job.checkpoint_step));
   return (
@@ -183,7 +183,7 @@ export function JobPage({ config, id }: { config: Config; id: string }) {
       {!!job.unknown_token_share && (
         <Notice tone="warn">{t().unknownTokens(percent(job.unknown_token_share, 2))}</Notice>
       )}
-      <Standing job={job} />
+      <ProgressCard job={job} />
       <Curves job={job} />
       {!job.model_id && job.checkpoint_step !== null && (
         <Prompt {...{ config, id }} title={t().generateFromCheckpoint} />

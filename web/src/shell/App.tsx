@@ -31,7 +31,7 @@ function Screen({ config }: { config: Config }) {
 }
 
 function Session() {
-  // Asked again when the server goes, until it is back: that is how the page notices, and the host may have changed.
+  // When the server stops answering, /config is polled until it is back. The new server's answer may differ.
   const isGone = connection.value === "gone";
   const { data: config, error } = useResource(api.config, () => undefined, String(isGone));
   return (
@@ -52,7 +52,7 @@ export function App() {
   const main = useRef<HTMLElement>(null);
   const place = `${route.value.section}/${route.value.id}`;
   const lastPlace = useRef(place);
-  // As a new document would: start at the top, and have a screen reader read from there.
+  // A new screen starts at the top, and a screen reader reads from there, as with a new document.
   useEffect(() => {
     if (place === lastPlace.current) return;
     lastPlace.current = place;

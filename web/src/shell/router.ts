@@ -26,7 +26,7 @@ export function go(hash: string): void {
   location.hash = hash;
 }
 
-/** Takes what a link carried out of the address bar and the history. */
+/** Removes a link's values or token from the address bar and the history. */
 export function forgetLink(): void {
   history.replaceState(null, "", "#/");
   route.value = parse();

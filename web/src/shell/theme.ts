@@ -11,7 +11,7 @@ const chosen = signal(recall("localStorage", "theme"));
 
 export const isDark = computed(() => (chosen.value ? chosen.value === "dark" : systemIsDark.value));
 
-/** Switching back to the system's own theme follows the system again. */
+/** Switches the theme. If the new one is the system's own, the page follows the system from then on. */
 export function switchTheme(): void {
   const dark = !isDark.value;
   chosen.value = dark === systemIsDark.value ? "" : dark ? "dark" : "light";

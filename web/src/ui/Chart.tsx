@@ -20,11 +20,11 @@ interface Props {
   height: number;
   format(value: number | null | undefined): string;
   fromZero?: boolean;
-  /** On both axes. */
+  /** Makes both axes logarithmic. */
   logarithmic?: boolean;
 }
 
-// Ends at a round number, where the default would go on to a power of ten.
+// A logarithmic axis ends at a round number. By default, uPlot would extend it to a power of ten.
 const LOG_SCALE: uPlot.Scale = {
   distr: 3,
   range: (_, min, max) => (min > 0 ? uPlot.rangeLog(min, max, 10, false) : [1, 10]),

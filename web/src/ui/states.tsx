@@ -36,7 +36,7 @@ export function Empty({ icon, title, children }: Children & { icon: IconName; ti
   );
 }
 
-/** Stands in for what has not come: a spinner, or why it never will. A lost server has the banner to itself. */
+/** Shows a spinner while data loads, or the error that stopped it. A lost server is reported by the banner instead. */
 export function Pending({ error }: { error?: ApiError }) {
   if (error?.status) {
     return (
