@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capacity/disk.h"
 #include "model/spec.h"
 #include "request/request.h"
 
@@ -141,6 +142,7 @@ Capacity assess(const CapacityQuery& asked, const Memory& memory) {
   report.optimizer_mb = size.optimizer_mb;
   report.activation_mb = size.activation_mb;
   report.parameters = size.parameters;
+  report.disk_mb = disk_need(query.request, *query.vocab_size, size).most_mb;
   for (const Footprint::Part& part : size.breakdown) report.breakdown.push_back({std::string(part.name), part.mb});
   if (report.reason) return report;
 

@@ -41,6 +41,10 @@ std::string sizes(const Capacity& report) {
     rows.push_back(sized("required", *report.required_mb, scale));
     rows.push_back(sized("free", *report.available_mb, scale));
   }
+  if (report.disk_mb) {
+    rows.emplace_back();
+    rows.push_back({"on disk, at most", fmt::format("{:>11}", mebibytes(*report.disk_mb))});
+  }
   return fmt::format("{} parameters, a vocabulary of {}, and windows of {} tokens.\n\n{}",
                      with_commas(report.parameters.value_or(0)), with_commas(report.vocab_size.value_or(0)),
                      with_commas(report.effective_seq_len), table(std::move(rows), "  "));

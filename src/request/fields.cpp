@@ -87,7 +87,7 @@ const std::vector<Field>& table() {
      .help = "The largest global gradient norm; 0 turns clipping off"},
     {.name = "checkpoint_every", .member = &Request::checkpoint_every, .type = integer,
      .help = "Steps between checkpoints", .minimum = 1, .maximum = kMaxSteps,
-     .default_rule = message("default_checkpoint_every", "about every 5 minutes"), .nullable = true},
+     .default_rule = message("default_checkpoint_every", "by the clock, at least every 5 minutes"), .nullable = true},
   };
   return fields;
 }

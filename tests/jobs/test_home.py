@@ -232,3 +232,29 @@ def test_a_job_can_be_deleted_on_a_full_disk(on_small_disk, journal):
         """,
     )
     assert (list(deleted), listed["jobs"]) == (["deleted"], [])
+
+
+def test_a_run_is_refused_unless_the_disk_has_the_room_that_it_reports(spikefit, on_small_disk, corpus, tmp_path):
+    # The loss on the corpus backwards soon rises, so the run keeps all that it can: an old checkpoint and a best model.
+    backwards = tmp_path / "backwards.txt"
+    backwards.write_text(corpus.read_text()[40::-1])
+    request = flags(TINY | {"d_model": 128, "steps": 60, "checkpoint_every": 2, "learning_rate": 0.005})
+    disk_mb = spikefit.json("capacity", *request)["disk_mb"]
+    add = f"spikefit datasets add {shlex.quote(str(backwards))} >&2"
+    train = shlex.join(["spikefit", "train", str(corpus), "--json", *request])
+    train += ' --validation-dataset $(ls "$SPIKEFIT_HOME/datasets")'
+    refusal, listed = on_small_disk(int(disk_mb), f"{add}; ! {train}; spikefit jobs --json")
+    assert (refusal["detail"]["kind"], listed["jobs"]) == ("disk_full", [])
+
+    job, used = on_small_disk(int(disk_mb) + 2, f'{add}; {train}; du -sk "$SPIKEFIT_HOME" | cut -f1')
+    assert (job["state"], job["capacity"]["disk_mb"]) == ("completed", disk_mb)
+    assert job["best_model_id"] != job["model_id"]
+    assert 0.6 * disk_mb < used / 1024 < disk_mb
+
+
+def test_a_model_that_cannot_fit_the_disk_of_out_is_refused(on_small_disk, tmp_path):
+    elsewhere = shlex.quote(str(tmp_path / "other"))
+    (refusal,) = on_small_disk(
+        1, f'out="$SPIKEFIT_HOME"; SPIKEFIT_HOME={elsewhere}; ! spikefit train --out "$out" --json'
+    )
+    assert refusal["detail"]["code"] == "out_disk_too_small"

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "jobs/home.h"
 #include "jobs/launch/destination.h"
+#include "jobs/launch/disk_space.h"
 #include "jobs/launch/launch.h"
 #include "jobs/locks.h"
 #include "jobs/store/store.h"
@@ -130,6 +131,7 @@ Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
   record.threads = query.threads;
   record.ranks = query.ranks;
   launch.query.vocab_size = record.vocab_size;
+  require_disk_space(record);
   return launch;
 }
 
@@ -142,6 +144,7 @@ Launch prepare_resume(const std::string& job_id) {
   require_resumable(job);
   const fs::path model = model_folder(model_id_of(job_id));
   if (job.out && !is_exported(model, *job.out)) check_destination(*job.out, model);
+  require_disk_space(record);
   launch.query = {.request = job.request, .vocab_size = record.vocab_size, .threads = static_cast<int>(record.threads)};
   return launch;
 }
