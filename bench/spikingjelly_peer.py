@@ -17,8 +17,8 @@ NODE = neuron.LIFNode(
 
 class Fire:
     @staticmethod
-    def apply(current: Tensor, neuron_type: str) -> Tensor:
-        assert neuron_type == "LIF"
+    def apply(current: Tensor, neuron_type: str, leak: float) -> Tensor:
+        assert (neuron_type, leak) == ("LIF", 0.5)
         NODE.reset()
         spikes: Tensor = NODE(current)
         return spikes

@@ -7,7 +7,7 @@
 namespace spikefit {
 
 enum class Architecture { dense_chronospike, sparse_event_memory };
-enum class NeuronType { lif, evo_lif, izhikevich };
+enum class NeuronType { lif, evo_lif, izhikevich, ilif, relu };
 enum class Device { cuda, cpu };
 enum class Precision { mixed, fp32 };
 enum class Optimizer { adamw, muon };

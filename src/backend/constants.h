@@ -19,6 +19,8 @@ inline constexpr float kNormEpsilon = 1e-5F;
 inline constexpr float kFirstBeta = 0.9F;
 inline constexpr float kSecondBeta = 0.99F;
 inline constexpr float kAdamEpsilon = 1e-8F;
+inline constexpr float kMuonBeta = 0.95F;
+inline constexpr float kLeastMuonNorm = 1e-7F;
 // An i8 margin counts in these parts of the threshold.
 inline constexpr float kMarginSteps = 32;
 inline constexpr float kLargestByte = 127;
@@ -26,9 +28,17 @@ inline constexpr float kLargestByte = 127;
 // is at least its score with itself, which is not negative. So every key from negligible_lag() on is such a key.
 inline constexpr float kNegligibleScore = 21;
 
+// What a kind of neuron puts out.
+enum class Coding {
+  spikes,  // 0 or 1 at each time step.
+  counts,  // How many of the time steps it fired in, as one whole number.
+  values,  // One real number. It does not spike.
+};
+
 // The request's fields that a neuron may read.
 struct NeuronSettings {
   float leak = 0.5F;
+  float time_steps = 1;
 };
 
 SPIKEFIT_HOST_DEVICE inline float score_scale(int64_t head_size) { return 4 / sqrtf(static_cast<float>(head_size)); }
@@ -37,8 +47,9 @@ SPIKEFIT_HOST_DEVICE inline float head_slope(int64_t head, int64_t heads) {
   return exp2f(-6 * static_cast<float>(head) / static_cast<float>(heads));
 }
 
-SPIKEFIT_HOST_DEVICE inline int64_t negligible_lag(int64_t query_spikes, float scale, float slope) {
-  return static_cast<int64_t>((scale * static_cast<float>(query_spikes) + kNegligibleScore) / slope) + 2;
+// `largest_product` is the most that q·k can be for this query, whatever the key.
+SPIKEFIT_HOST_DEVICE inline int64_t negligible_lag(float largest_product, float scale, float slope) {
+  return static_cast<int64_t>(fminf((scale * largest_product + kNegligibleScore) / slope, 1e9F)) + 2;
 }
 
 SPIKEFIT_HOST_DEVICE constexpr float trace_keep(int64_t channel) {

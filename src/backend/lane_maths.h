@@ -5,14 +5,27 @@
 // splat, select, lane_min, lane_max, lane_floor, lane_round (ties to even) and lane_sqrt. Compile it without implicit
 // FMA contraction, so that every device rounds alike.
 
-// Each kind of neuron is one file, and one case of with_neuron(). A new object is at rest, and has:
+// What a neuron without time steps makes of its current.
+struct Response {
+  Lane output;
+  Lane margin;  // The gradient passes where this is above 0.
+};
+
+// Each kind of neuron is one file, and one case of with_neuron(). Its kCoding says what else it has.
 //
-//   step(current, settings)   Takes one time step's current, and returns the margin to threshold. The neuron has fired
-//                             where that is at least 0.
-//   gradient_leak(settings)   The share of the gradient that passes to the step before, where the neuron did not fire.
+// With Coding::spikes, a new object is at rest, and has:
+//   step(current, settings)      Takes one time step's current, and returns the margin to threshold. The neuron has
+//                                fired where that is at least 0.
+//   gradient_leak(settings)      The share of the gradient that passes to the step before, where it did not fire.
+//
+// With any other coding it has no state, and has:
+//   respond(current, settings)   Returns its Response for all the time steps together.
+//   kSlope                       The gradient of its output, as the next layer reads it, where the gradient passes.
 #include "backend/neurons/evo_lif.h"
+#include "backend/neurons/ilif.h"
 #include "backend/neurons/izhikevich.h"
 #include "backend/neurons/lif.h"
+#include "backend/neurons/relu.h"
 
 // Calls body(neuron) with a neuron of this type.
 #ifdef __CUDACC__
@@ -27,6 +40,10 @@ SPIKEFIT_HOST_DEVICE auto with_neuron(NeuronType type, const Body& body) {
       return body(EvoLif());
     case NeuronType::izhikevich:
       return body(Izhikevich());
+    case NeuronType::ilif:
+      return body(Ilif());
+    case NeuronType::relu:
+      return body(Relu());
   }
   __builtin_unreachable();
 }
@@ -51,4 +68,16 @@ SPIKEFIT_HOST_DEVICE inline void adamw(Lane& weight, Lane& first, Lane& second, 
   const Lane spread = lane_sqrt(second) * splat(control.second_correction) + splat(kAdamEpsilon);
   weight = weight * splat(1 - control.learning_rate * weight_decay) -
            splat(control.learning_rate * control.first_correction) * first / spread;
+}
+
+// Moves the momentum toward the gradient, and returns the direction to step in, which looks ahead as Nesterov's does.
+SPIKEFIT_HOST_DEVICE inline Lane muon_direction(Lane& momentum, Lane raw_gradient, const StepControl& control) {
+  const Lane gradient = raw_gradient * splat(control.clip_factor);
+  momentum = momentum + splat(1 - kMuonBeta) * (gradient - momentum);
+  return gradient + splat(kMuonBeta) * (momentum - gradient);
+}
+
+SPIKEFIT_HOST_DEVICE inline Lane descend(Lane weight, Lane direction, float gain, float weight_decay,
+                                         const StepControl& control) {
+  return weight * splat(1 - control.learning_rate * weight_decay) - splat(control.learning_rate * gain) * direction;
 }

@@ -3,8 +3,13 @@
 // The operations that a model records and a back end replays. Each is plain data: tensors are places in the arena.
 //
 // An activation has one row for each (window, position, time step), in that order, and one column for each channel.
+// Neurons whose Coding is not `spikes` put all time steps in one row, and `time_steps` is then 1 in every operation.
+//
 // Outputs are overwritten, and hold anything beforehand, unless a comment says "+=". "Operand", "margin" and
-// "normalized" are the types that the device's Layout names; any other tensor is f32 unless a comment says otherwise.
+// "normalized" are the types that the device's Layout names. "Spikes" is what a layer of neurons puts out: bits, counts
+// in the Layout's `count` type, or real values as an Operand. Any other tensor is f32 unless a comment says otherwise.
+//
+// An operation that reads spikes multiplies them by its `unit`. A gradient is always that of the multiplied value.
 
 #include <variant>
 
@@ -18,10 +23,16 @@ struct Neurons {
   NeuronType type = NeuronType::lif;
   int64_t time_steps = 1;
   float gain = 1;  // The current is multiplied by this first, and so is its gradient.
-  Tensor spikes;   // Bits.
-  Tensor margins;  // Margin: how far each potential was above threshold. Absent where no backward pass follows. See
-                   // narrow_margin() for i8.
+  Tensor spikes;
+  // Absent where no backward pass follows. With Coding::spikes it is a Margin: how far each potential was above
+  // threshold, which for i8 has gone through narrow_margin(). With any other it is bits: whether the gradient passes.
+  Tensor margins;
   NeuronSettings settings;
+  float unit = 1;  // For the operations that read `spikes`.
+  // The backward pass first takes the outputs' gradient back through Drop, if `kept` is there, and adds `penalty`.
+  Tensor kept;
+  float kept_gain = 1;
+  float penalty = 0;
 };
 
 // A matrix that reads spikes. Every back end stores it (inputs, outputs), so that a spike selects a row.
@@ -29,7 +40,9 @@ struct Matrix {
   Tensor operand;  // What dense products read; absent where none does.
   Tensor packed;   // What Pack made; absent where the Layout asks for none.
   Tensor bias;     // (1, outputs)
-  Tensor scales;   // What Quantize made, where `operand` is i8.
+  // What Quantize made, for InputGradient to read in place of `operand`; both absent where the Layout does not ask.
+  Tensor scales;
+  Tensor quantized;
 };
 
 // The tokens of a slice: i32 (windows, seq_len + 1). Each repeat of a segment reads the rows after the last one's.
@@ -50,6 +63,7 @@ struct Heads {
   int64_t count = 1;
   int64_t seq_len = 1;
   int64_t time_steps = 1;
+  float unit = 1;  // Of q, k and v.
 };
 
 // ---- Forward ----
@@ -69,22 +83,24 @@ struct Encode {
   Neurons neurons;
   int64_t seq_len;
   Norm norm;     // Values are Normalized.
-  Tensor carry;  // Generation, where seq_len is 1: bits (time_steps, d), the previous token's own spikes. Replaced.
+  Tensor carry;  // Generation, where seq_len is 1: spikes (time_steps, d), the previous token's own spikes. Replaced.
 };
 
 // output = input · matrix + bias, or += where `accumulate`.
 struct Linear {
-  Tensor input;  // Bits.
+  Tensor input;  // Spikes.
   Matrix matrix;
   Tensor output;
   bool accumulate;
+  float unit = 1;
 };
 
 // Fires on input · matrix + bias.
 struct LinearFire {
-  Tensor input;  // Bits.
+  Tensor input;  // Spikes.
   Matrix matrix;
   Neurons neurons;
+  float unit = 1;
 };
 
 struct Fire {
@@ -92,16 +108,28 @@ struct Fire {
   Neurons neurons;
 };
 
+// Dropout. It draws `kept` as backend/dropout.h says, and in place sets the other neurons' spikes to zero.
+struct Drop {
+  Tensor spikes;
+  Tensor kept;  // Bits (tokens, channels).
+  Tensor step;  // A DropoutStep.
+  uint32_t threshold;
+  int64_t layer;
+  int64_t seq_len;
+  int64_t first_window;  // Among this rank's windows, in the segment's first repeat.
+  int64_t windows_per_repeat;
+};
+
 // Generation: copies one token's rows to that position of `cache`.
 struct Append {
-  Tensor rows;      // Bits (time_steps, channels).
-  Tensor cache;     // Bits (seq_len * time_steps, channels).
+  Tensor rows;      // Spikes (time_steps, channels).
+  Tensor cache;     // Spikes (seq_len * time_steps, channels).
   Tensor position;  // i32 (1, 1)
 };
 
 // read = causal softmax(score_scale() * q·k - head_slope() * lag) v, for each window, time step and head.
 struct Attention {
-  Tensor qkv;  // Bits (rows, 3d): q, k and v, each by head.
+  Tensor qkv;  // Spikes (rows, 3d): q, k and v, each by head.
   Heads heads;
   Tensor read;      // (rows, d)
   Tensor saved;     // The back end's own, for AttentionBackward; may be absent.
@@ -152,7 +180,7 @@ struct Loss {
   Tensor bias_gradient;    // +=
 };
 
-// count += the bits that are set.
+// count += the sum of the spikes, which are bits or counts.
 struct CountSpikes {
   Tensor spikes;
   Tensor count;  // i64 (1, 1)
@@ -177,10 +205,12 @@ struct ReadoutBackward {
 
 // weight_gradient += inputᵀ · output_gradient, and bias_gradient += the sum of its rows.
 struct WeightGradient {
-  Tensor input;            // Bits.
+  Tensor input;            // Spikes.
   Tensor output_gradient;  // Operand.
   Tensor weight_gradient;  // (inputs, outputs)
   Tensor bias_gradient;
+  float unit = 1;
+  bool in_bytes = false;  // For the product, each column of `output_gradient` is rounded as Quantize rounds a row.
 };
 
 // input_gradient = output_gradient · weightsᵀ; then, where `neurons` has margins, back through them to their current.
@@ -275,6 +305,7 @@ struct Quantize {
 struct Pack {
   Tensor weights;  // (inputs, outputs)
   Tensor packed;
+  DType input = DType::bit;  // The type of the spikes that they will multiply it by.
 };
 
 // Calls judge_step() on the StepControl with the gradient's norm and the loss, then sets `loss` to zero.
@@ -296,15 +327,45 @@ struct AdamW {
   Tensor control;
 };
 
+// If the StepControl says `applied`, calls muon_direction() on each element, and writes the directions, divided by
+// their norm or by kLeastMuonNorm if that is more. If not, it writes zeros. Either way, it sets the gradient to zero.
+struct Momentum {
+  Tensor gradient;
+  Tensor momentum;
+  Tensor direction;  // Operand.
+  Tensor control;
+};
+
+// output = scale * a · b + addend_scale * addend, where a and b may each be read transposed. All are Operands.
+struct Product {
+  Tensor a, b;
+  bool transpose_a = false, transpose_b = false;
+  float scale = 1;
+  Tensor addend;  // May be absent. It is never `output` itself.
+  float addend_scale = 0;
+  Tensor output;
+};
+
+// Applies descend() to each element if the StepControl says `applied`.
+struct Descend {
+  Tensor weights;
+  Tensor direction;  // Operand.
+  Tensor narrow;     // Half: gets the new weights too. May be absent.
+  float gain;
+  float weight_decay;
+  Tensor control;
+};
+
 }  // namespace spikefit::op
 
 namespace spikefit {
 
-using Op = std::variant<op::Embed, op::Encode, op::Linear, op::LinearFire, op::Fire, op::Append, op::Attention,
-                        op::Trace, op::Readout, op::Logits, op::Loss, op::CountSpikes, op::ReadoutBackward,
-                        op::WeightGradient, op::InputGradient, op::FireBackward, op::AttentionBackward,
-                        op::EncodeBackward, op::EmbedBackward, op::Merge, op::Ready, op::Clear, op::Expand, op::Gather,
-                        op::Narrow, op::Quantize, op::Pack, op::GradientNorm, op::AdamW>;
+using Op =
+    std::variant<op::Embed, op::Encode, op::Linear, op::LinearFire, op::Fire, op::Append, op::Attention, op::Trace,
+                 op::Readout, op::Logits, op::Loss, op::CountSpikes, op::ReadoutBackward, op::WeightGradient,
+                 op::InputGradient, op::FireBackward, op::AttentionBackward, op::EncodeBackward, op::EmbedBackward,
+                 op::Merge, op::Ready, op::Clear, op::Expand, op::Gather, op::Narrow, op::Quantize, op::Pack,
+                 op::GradientNorm, op::AdamW, op::Drop, op::Momentum, op::Product, op::Descend>;
 
 struct Instruction {
   static constexpr int32_t kNoTrack = -1;

@@ -18,4 +18,8 @@ SPIKEFIT_HOST_DEVICE inline Lane lane_sqrt(Lane value) { return sqrtf(value); }
 
 #include "backend/lane_maths.h"
 
+inline Coding coding_of(NeuronType type) {
+  return with_neuron(type, [](auto neuron) { return decltype(neuron)::kCoding; });
+}
+
 }  // namespace spikefit::scalar

@@ -23,6 +23,8 @@ constexpr int64_t random_below(uint64_t bits, int64_t bound) {
   return static_cast<int64_t>((static_cast<__uint128_t>(bits) * static_cast<uint64_t>(bound)) >> 64);
 }
 
+// Indexed by step, for the keys of dropout.
+inline constexpr uint64_t kDropoutStream = uint64_t{1} << 61;
 // Streams from this one on belong to the model's tensors.
 inline constexpr uint64_t kFirstTensorStream = uint64_t{1} << 62;
 

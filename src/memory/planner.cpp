@@ -6,8 +6,8 @@ namespace spikefit {
 
 std::string_view to_string(Use use) {
   static constexpr std::array<std::string_view, kUses> kNames = {
-      "weights",           "gradients",           "Adam moments",   "weight copies",    "tokens",
-      "saved activations", "working activations", "kernel scratch", "library workspace"};
+      "weights", "gradients",         "Adam moments",        "Muon momentum",  "weight copies",
+      "tokens",  "saved activations", "working activations", "kernel scratch", "library workspace"};
   return kNames.at(static_cast<size_t>(use));
 }
 

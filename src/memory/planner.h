@@ -8,7 +8,7 @@
 namespace spikefit {
 
 // What a buffer is for, as the capacity report's breakdown shows it. Those up to `copies` are `optimizer_mb`.
-enum class Use { weights, gradients, moments, copies, tokens, saved, working, scratch, workspace };
+enum class Use { weights, gradients, moments, momentum, copies, tokens, saved, working, scratch, workspace };
 inline constexpr size_t kUses = static_cast<size_t>(Use::workspace) + 1;
 
 std::string_view to_string(Use use);

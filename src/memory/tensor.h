@@ -18,6 +18,11 @@ enum class DType : int32_t {
 
 inline constexpr int64_t kBitPadding = 128;
 
+// The bytes of one number, of any type but `bit`.
+constexpr int64_t size_of(DType type) {
+  return type == DType::i8 ? 1 : type == DType::half ? 2 : type == DType::i64 ? 8 : 4;
+}
+
 // A row-major matrix somewhere in the arena. It owns nothing, and one without rows is absent.
 struct Tensor {
   int64_t offset = 0;  // In bytes from the start of the arena.
@@ -31,7 +36,7 @@ struct Tensor {
 
   constexpr int64_t row_bytes() const {
     if (type == DType::bit) return round_up(columns, kBitPadding) / 8;
-    return columns * (type == DType::i8 ? 1 : type == DType::half ? 2 : type == DType::i64 ? 8 : 4);
+    return columns * size_of(type);
   }
 
   constexpr Tensor slice(int64_t first_row, int64_t count) const {

@@ -3,10 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "backend/constants.h"
+#include "backend/dropout.h"
 #include "base/error.h"
+#include "base/random.h"
 #include "model/plan/plan.h"
 #include "model/stored.h"
 
@@ -16,6 +20,18 @@ namespace {
 Region region_of(const Tensor& tensor) { return {tensor.offset, tensor.bytes()}; }
 
 std::string name_of(const SpikeLayer& layer) { return fmt::format("blocks.{}.{}", layer.block, layer.name); }
+
+// Whether a neuron fires at this time step, given its layer's spikes for one token.
+bool fires(const Tensor& spikes, std::span<const uint8_t> bytes, int64_t time_steps, int64_t step, int64_t column) {
+  if (spikes.type == DType::bit) return (bytes[step * spikes.row_bytes() + column / 8] >> (column % 8) & 1) != 0;
+  float stored = bytes[column];
+  if (spikes.type == DType::f32) std::memcpy(&stored, &bytes[4 * column], 4);
+  // The potential starts at 1/2 and gains count / time_steps in each step. It fires as it passes each whole number.
+  const auto fired_before = [&](int64_t end) {
+    return (2 * end * std::lround(stored) + time_steps) / (2 * time_steps);
+  };
+  return fired_before(step + 1) > fired_before(step);
+}
 
 std::unique_ptr<Backend> open_backend(const Spec& spec, const Plan& plan) {
   if (plan.bytes() > Bytes{1} << 60) {
@@ -137,7 +153,12 @@ void Engine::initialize() {
   state_->stale = true;
 }
 
-void Engine::compute_gradient(const WindowSource& windows, const GradientReady& ready) {
+void Engine::compute_gradient(const WindowSource& windows, const GradientReady& ready, BatchPlace place) {
+  if (state_->plan.dropout_step) {
+    const DropoutStep dropout{static_cast<uint32_t>(random_bits(spec().request.seed, kDropoutStream, place.step)),
+                              static_cast<uint32_t>(place.first_window)};
+    state_->backend->upload(region_of(state_->plan.dropout_step), &dropout);
+  }
   state_->start_counting(state_->plan.tokens.rows);
   state_->upload_windows(windows, 0, state_->plan.tokens.rows);
   state_->run(Task::gradient, ready);
@@ -208,11 +229,12 @@ std::vector<Raster> Engine::raster() const {
   std::vector<Raster> rasters;
   for (const SpikeLayer& layer : state_->plan.spike_layers) {
     const Tensor& spikes = layer.spikes;
-    const auto bits = state_->download<uint8_t>(spikes);
-    Raster& raster = rasters.emplace_back(name_of(layer), spikes.columns, std::vector<uint8_t>(spikes.size()));
-    for (int64_t at = 0; at < spikes.size(); ++at) {
-      const int64_t column = at % spikes.columns;
-      raster.fired[at] = (bits[at / spikes.columns * spikes.row_bytes() + column / 8] >> (column % 8)) & 1;
+    const auto bytes = state_->download<uint8_t>(spikes);
+    const int64_t time_steps = spec().request.time_steps;
+    Raster& raster =
+        rasters.emplace_back(name_of(layer), spikes.columns, std::vector<uint8_t>(time_steps * spikes.columns));
+    for (int64_t at = 0; at < std::ssize(raster.fired); ++at) {
+      raster.fired[at] = fires(spikes, bytes, time_steps, at / spikes.columns, at % spikes.columns) ? 1 : 0;
     }
   }
   return rasters;

@@ -36,12 +36,19 @@ using WindowSource = std::function<void(int64_t index, std::span<int32_t> window
 // once the work queued on `stream` is done.
 using GradientReady = std::function<void(float* data, int64_t count, void* stream)>;
 
+// Which batch this is, and where a rank's windows start in it. Dropout's masks depend on both.
+struct BatchPlace {
+  int64_t step = 1;
+  int64_t first_window = 0;
+};
+
 struct StepResult {
   double loss = 0;
   double gradient_norm = 0;  // Before clipping.
   bool applied = false;      // False where either is not finite: the step then changes nothing.
 };
 
+// It has no layers where the neurons do not spike.
 struct Activity {
   struct Layer {
     std::string name;
@@ -52,7 +59,7 @@ struct Activity {
   double synaptic_operations_per_token = 0;  // Each spike that enters a matrix, times its fan-out.
 };
 
-// The spikes of one layer for one token.
+// The spikes of one layer for one token. A count of n is shown as the n spikes of a steady current of that rate.
 struct Raster {
   std::string name;
   int64_t channels = 0;
@@ -83,7 +90,7 @@ class Engine {
 
   // Training. The gradient of the batch's mean loss, on this rank's batch_size / ranks windows. Summing what
   // `ready` is given over all ranks, before update(), gives the whole batch's gradient and loss.
-  void compute_gradient(const WindowSource& windows, const GradientReady& ready = {});
+  void compute_gradient(const WindowSource& windows, const GradientReady& ready = {}, BatchPlace place = {});
   // Clips, takes the optimizer's step with this number (from 1), and clears the gradient.
   StepResult update(int64_t step, double learning_rate);
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "backend/dropout.h"
 #include "base/error.h"
+#include "model/coding.h"
 
 namespace spikefit {
 namespace {
@@ -23,7 +25,7 @@ Layers::Layers(Recorder& recorder, const Request& request, const Parameters& par
       setup_(setup),
       formats_(recorder.layout.formats()),
       rows_(setup.x.rows),
-      heads_{request.n_heads, request.seq_len, request.time_steps} {
+      heads_{request.n_heads, request.seq_len, rows_per_token(request), output_unit(request)} {
   spike_layers_.reserve(request.num_blocks * kMaxSpikeLayersPerBlock);
 }
 
@@ -57,12 +59,27 @@ Tensor Layers::find_state(std::string_view layer) const {
 }
 
 op::Neurons Layers::take_neurons(int64_t channels, float gain) {
-  const Tensor spikes = planner().take(setup_.learns ? Use::saved : Use::working, rows_, channels, DType::bit);
-  const Tensor margins = setup_.learns ? planner().take(Use::saved, rows_, channels, formats_.margin) : Tensor{};
-  return {request_.neuron_type, request_.time_steps, gain, spikes, margins};
+  const DType margin = coding_of(request_) == Coding::spikes ? formats_.margin : DType::bit;
+  channels_ += channels;
+  return {.type = request_.neuron_type,
+          .time_steps = heads_.time_steps,
+          .gain = static_cast<float>(gain / request_.threshold),
+          .spikes = planner().take(setup_.learns ? Use::saved : Use::working, rows_, channels,
+                                   output_type(request_, formats_)),
+          .margins = setup_.learns ? planner().take(Use::saved, rows_, channels, margin) : Tensor{},
+          .settings = {static_cast<float>(request_.leak), static_cast<float>(request_.time_steps)},
+          .unit = heads_.unit};
+}
+
+// The penalty is on the mean output of all neurons for the whole batch, so it is known once the forward pass has ended.
+op::Neurons Layers::with_penalty(op::Neurons neurons) const {
+  const auto rows = static_cast<double>(request_.batch_size * request_.seq_len * heads_.time_steps);
+  neurons.penalty = static_cast<float>(request_.firing_penalty / (rows * static_cast<double>(channels_)));
+  return neurons;
 }
 
 void Layers::add_spike_layer(std::string_view name, const op::Neurons& neurons) {
+  if (coding_of(request_) == Coding::values) return;
   const auto number = static_cast<int64_t>(spike_layers_.size());
   if (number == (block_ + 1) * kMaxSpikeLayersPerBlock) {
     throw Error(ErrorKind::internal, "The block has more layers of neurons than kMaxSpikeLayersPerBlock.");
@@ -73,7 +90,7 @@ void Layers::add_spike_layer(std::string_view name, const op::Neurons& neurons) 
 
 // A sparse matrix is expanded into buffers that last until the caller's scope ends.
 op::Matrix Layers::matrix_for(const Linear& linear, Direction direction) {
-  if (linear.matrix.operand || linear.matrix.packed) return linear.matrix;
+  if (!linear.index || linear.matrix.operand || linear.matrix.packed) return linear.matrix;
   const op::Matrix expanded = take_expanded(linear, direction, recorder_.layout, planner(), Use::working);
   recorder_.expand(linear, expanded);
   return expanded;
@@ -83,7 +100,8 @@ op::Matrix Layers::matrix_for(const Linear& linear, Direction direction) {
 op::Matrix Layers::forward_matrix(const Linear& linear, const op::Neurons& input) {
   const auto read = std::find_if(spike_layers_.rbegin(), spike_layers_.rend(),
                                  [&](const SpikeLayer& layer) { return layer.spikes.offset == input.spikes.offset; });
-  read->fan_out += static_cast<double>(linear.weights.size()) / static_cast<double>(linear.inputs);
+  if (read != spike_layers_.rend())
+    read->fan_out += static_cast<double>(linear.weights.size()) / static_cast<double>(linear.inputs);
   return matrix_for(linear, Direction::forward);
 }
 
@@ -99,7 +117,7 @@ op::Neurons Layers::linear_fire(std::string_view linear, const op::Neurons& inpu
   const Linear& found = find_linear(linear);
   const op::Neurons neurons = take_neurons(found.outputs, 1);
   const Planner::Scope scope(planner());
-  recorder_.emit(op::LinearFire{input.spikes, forward_matrix(found, input), neurons});
+  recorder_.emit(op::LinearFire{input.spikes, forward_matrix(found, input), neurons, input.unit});
   add_spike_layer(linear, neurons);
   return neurons;
 }
@@ -122,16 +140,26 @@ op::Neurons Layers::trace_fire(std::string_view name, std::string_view linear, c
   const op::Neurons neurons = take_neurons(found.outputs, 1);
   const Planner::Scope scope(planner());
   const Tensor current = planner().take(Use::working, rows_, found.outputs);
-  recorder_.emit(op::Linear{input.spikes, forward_matrix(found, input), current, false});
+  recorder_.emit(op::Linear{input.spikes, forward_matrix(found, input), current, false, input.unit});
   recorder_.emit(op::Trace{current, setup_.seq_len, heads_.time_steps, false, find_state(name)});
   recorder_.emit(op::Fire{current, neurons});
   add_spike_layer(name, neurons);
   return neurons;
 }
 
+op::Neurons Layers::drop(op::Neurons neurons) {
+  if (!setup_.learns || request_.dropout == 0) return neurons;
+  neurons.kept = planner().take(Use::saved, rows_ / heads_.time_steps, neurons.spikes.columns, DType::bit);
+  neurons.kept_gain = static_cast<float>(1 / (1 - request_.dropout));
+  neurons.unit *= neurons.kept_gain;
+  recorder_.emit(op::Drop{neurons.spikes, neurons.kept, setup_.dropout_step, drop_threshold(request_.dropout), drops_++,
+                          setup_.seq_len, setup_.first_window, setup_.windows_per_repeat});
+  return neurons;
+}
+
 void Layers::add_to_stream(std::string_view linear, const op::Neurons& input) {
   const Planner::Scope scope(planner());
-  recorder_.emit(op::Linear{input.spikes, forward_matrix(find_linear(linear), input), setup_.x, true});
+  recorder_.emit(op::Linear{input.spikes, forward_matrix(find_linear(linear), input), setup_.x, true, input.unit});
 }
 
 // `through` is either `input` again, or no neurons.
@@ -140,19 +168,22 @@ Tensor Layers::matrix_backward(const Linear& linear, const op::Neurons& input, c
   Tensor weight_gradient = linear.weights, bias_gradient = linear.matrix.bias;
   weight_gradient.offset += places_.weights;
   bias_gradient.offset += places_.biases;
+  // A device that packs a matrix as bytes to multiply it by counts does the same with the gradient.
+  const bool in_bytes = linear.input == DType::i8 && recorder_.layout.packed_bytes(DType::i8, 1, 1) > 0;
   if (linear.index) {
     const Planner::Scope scope(planner());
     const Tensor dense = planner().take(Use::working, linear.inputs, linear.outputs);
     recorder_.emit(op::Clear{dense});
-    recorder_.emit(op::WeightGradient{input.spikes, gradient, dense, bias_gradient});
+    recorder_.emit(op::WeightGradient{input.spikes, gradient, dense, bias_gradient, input.unit, in_bytes});
     recorder_.emit(op::Gather{dense, linear.index, weight_gradient});
   } else {
-    recorder_.emit(op::WeightGradient{input.spikes, gradient, weight_gradient, bias_gradient});
+    recorder_.emit(op::WeightGradient{input.spikes, gradient, weight_gradient, bias_gradient, input.unit, in_bytes});
   }
   const Tensor input_gradient = planner().take(Use::working, rows_, linear.inputs, formats_.operand);
   const Planner::Scope scope(planner());
   const op::Matrix weights = matrix_for(linear, Direction::backward);
-  recorder_.emit(op::InputGradient{gradient, weights.operand, through, input_gradient, weights.scales});
+  recorder_.emit(op::InputGradient{gradient, weights.quantized ? weights.quantized : weights.operand,
+                                   with_penalty(through), input_gradient, weights.scales});
   return input_gradient;
 }
 
@@ -161,7 +192,7 @@ Tensor Layers::linear_backward(std::string_view linear, const op::Neurons& input
 }
 
 Tensor Layers::neurons_backward(const op::Neurons& neurons, const Tensor& gradient) {
-  recorder_.emit(op::FireBackward{neurons, gradient});
+  recorder_.emit(op::FireBackward{with_penalty(neurons), gradient});
   return gradient;
 }
 
@@ -181,7 +212,7 @@ Tensor Layers::trace_backward(const Tensor& gradient) {
 }
 
 void Layers::encode_backward(const Encoded& encoded, const Tensor& gradient) {
-  recorder_.emit(op::EncodeBackward{gradient, encoded.neurons, request_.seq_len, encoded.norm, stream_});
+  recorder_.emit(op::EncodeBackward{gradient, with_penalty(encoded.neurons), request_.seq_len, encoded.norm, stream_});
 }
 
 }  // namespace spikefit

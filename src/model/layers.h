@@ -4,7 +4,7 @@
 
 namespace spikefit {
 
-// A layer of neurons, as the firing rates and the raster list them.
+// A layer of neurons, as the firing rates and the raster list them. Neurons that do not spike are not listed.
 struct SpikeLayer {
   int64_t block;
   std::string_view name;
@@ -39,6 +39,10 @@ class Layers {
     // For generation only: the token's position, and each block's declared state in turn.
     Tensor position;
     std::span<const Tensor> state;
+    // For dropout only; op::Drop explains them.
+    Tensor dropout_step;
+    int64_t first_window = 0;
+    int64_t windows_per_repeat = 0;
   };
 
   // How many bytes after a matrix, or after a bias, its gradient lies.
@@ -63,6 +67,8 @@ class Layers {
   Attended attend(std::string_view name, const op::Neurons& qkv);
   // Fires on a decaying trace of the matrix's output.
   op::Neurons trace_fire(std::string_view name, std::string_view linear, const op::Neurons& input);
+  // Dropout, in training. The layer that reads these neurons, and its backward pass, must be given the result.
+  op::Neurons drop(op::Neurons neurons);
   void add_to_stream(std::string_view linear, const op::Neurons& input);
 
   // The gradient of what add_to_stream() added.
@@ -83,6 +89,7 @@ class Layers {
   const Linear& find_linear(std::string_view name) const;
   Tensor find_state(std::string_view layer) const;
   op::Neurons take_neurons(int64_t channels, float gain);
+  op::Neurons with_penalty(op::Neurons neurons) const;
   void add_spike_layer(std::string_view name, const op::Neurons& neurons);
   op::Matrix matrix_for(const Linear& linear, Direction direction);
   op::Matrix forward_matrix(const Linear& linear, const op::Neurons& input);
@@ -99,6 +106,8 @@ class Layers {
   op::Stream stream_;
   GradientPlaces places_;
   int64_t block_ = 0;
+  int64_t drops_ = 0;
+  int64_t channels_ = 0;  // Of all layers of neurons so far.
   std::vector<SpikeLayer> spike_layers_;
 };
 

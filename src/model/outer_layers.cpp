@@ -1,5 +1,7 @@
 #include "model/outer_layers.h"
 
+#include "model/coding.h"
+
 namespace spikefit {
 
 OuterLayers::OuterLayers(Recorder& recorder, const Request& request, const Parameters& parameters,
@@ -10,8 +12,8 @@ OuterLayers::OuterLayers(Recorder& recorder, const Request& request, const Param
       tokens_(tokens),
       learns_(learns),
       operand_(recorder.layout.formats().operand),
-      x_(recorder.planner.take(Use::working, tokens * request.time_steps, request.d_model)) {
-  recorder_.emit(op::Embed{windows_, parameters_.embedding, x_, request.time_steps});
+      x_(recorder.planner.take(Use::working, tokens * rows_per_token(request), request.d_model)) {
+  recorder_.emit(op::Embed{windows_, parameters_.embedding, x_, rows_per_token(request)});
 }
 
 Tensor OuterLayers::read_out() {

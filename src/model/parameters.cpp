@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/coding.h"
+
 namespace spikefit {
 namespace {
 
@@ -13,14 +15,14 @@ Tensor span_of(const Tensor& first, const Tensor& last) {
 }
 
 void take_quantized(const Linear& linear, op::Matrix& matrix, Planner& planner, Use use) {
-  matrix.operand = planner.take(use, linear.inputs, linear.outputs, DType::i8);
+  matrix.quantized = planner.take(use, linear.inputs, linear.outputs, DType::i8);
   matrix.scales = planner.take(use, linear.inputs, 1);
 }
 
 }  // namespace
 
 // Returns, for each declared parameter, the member that is to hold its place.
-std::vector<Tensor*> Parameters::declare(const Spec& spec) {
+std::vector<Tensor*> Parameters::declare(const Spec& spec, DType spikes) {
   const int64_t d = spec.request.d_model, vocab_size = spec.vocab_size;
   std::vector<Tensor*> members;
   const auto add = [&](Tensor& member, const Parameter& parameter) {
@@ -35,7 +37,7 @@ std::vector<Tensor*> Parameters::declare(const Spec& spec) {
   add(embedding, {"embedding", ".weight", Role::embedding, vocab_size, d, {.deviation = 0.1}});
   for (int64_t number = 0; number < spec.request.num_blocks; ++number) {
     for (const auto& [name, inputs, outputs, deviation, fan_in] : block.linears) {
-      Linear& linear = linears.emplace_back(name, inputs, outputs);
+      Linear& linear = linears.emplace_back(name, inputs, outputs, spikes);
       if (fan_in == 0) {
         add(linear.weights, {name, ".weight", Role::block_matrix, inputs, outputs, {0, deviation}, number, true});
       } else {
@@ -54,7 +56,7 @@ std::vector<Tensor*> Parameters::declare(const Spec& spec) {
 Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner)
     : block(block_of(spec.request)), slots_(1) {
   const bool training = spec.purpose == Purpose::training;
-  const std::vector<Tensor*> members = declare(spec);
+  const std::vector<Tensor*> members = declare(spec, output_type(spec.request, layout.formats()));
   for (size_t role = 0; role < kTrainedRoles; ++role) place(static_cast<Role>(role), planner);
   loss = planner.take(Use::weights, 1, 1);
   slots_[0][number_of(Role::loss)] = span_of(loss, loss);
@@ -92,7 +94,7 @@ void Parameters::take_slot(Roles roles, Use use, Planner& planner) {
 void Parameters::take_copies(bool training, const Layout& layout, Planner& planner) {
   const bool quantizes = training && layout.formats().quantizes;
   // Whether some product reads a dense matrix as it is stored, rather than packed or quantized.
-  const bool as_stored = layout.packed_bytes(1, 1) == 0 || (training && !quantizes);
+  const bool as_stored = layout.packed_bytes(linears.front().input, 1, 1) == 0 || (training && !quantizes);
   if (layout.formats().operand == DType::half) {
     const bool any_dense = std::ranges::any_of(linears, [](const Linear& linear) { return !linear.index; });
     narrowed = run(as_stored && any_dense ? Role::block_matrix : Role::head_matrix, Role::head_matrix);
@@ -104,7 +106,8 @@ void Parameters::take_copies(bool training, const Layout& layout, Planner& plann
     } else {
       if (as_stored) linear.matrix.operand = operand(linear.weights);
       if (quantizes) take_quantized(linear, linear.matrix, planner, Use::copies);
-      linear.matrix.packed = planner.take_bytes(Use::copies, layout.packed_bytes(linear.inputs, linear.outputs));
+      linear.matrix.packed =
+          planner.take_bytes(Use::copies, layout.packed_bytes(linear.input, linear.inputs, linear.outputs));
     }
   }
 }
@@ -142,10 +145,11 @@ Slot Parameters::state_slot(std::string_view name) const {
 
 op::Matrix take_expanded(const Linear& linear, Direction direction, const Layout& layout, Planner& planner, Use use) {
   op::Matrix matrix{.bias = linear.matrix.bias};
-  const int64_t packed = direction == Direction::forward ? layout.packed_bytes(linear.inputs, linear.outputs) : 0;
+  const int64_t packed =
+      direction == Direction::forward ? layout.packed_bytes(linear.input, linear.inputs, linear.outputs) : 0;
   if (packed > 0) {
     matrix.packed = planner.take_bytes(use, packed);
-  } else if (layout.formats().quantizes) {
+  } else if (direction == Direction::backward && layout.formats().quantizes) {
     take_quantized(linear, matrix, planner, use);
   } else {
     matrix.operand = planner.take(use, linear.inputs, linear.outputs, layout.formats().operand);

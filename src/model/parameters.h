@@ -37,8 +37,9 @@ struct Linear {
   std::string_view name;
   int64_t inputs = 0;
   int64_t outputs = 0;
-  Tensor weights;  // Dense: (inputs, outputs). Sparse: (outputs, fan_in).
-  Tensor index;    // Sparse only.
+  DType input = DType::bit;  // The type of the spikes that it reads.
+  Tensor weights;            // Dense: (inputs, outputs). Sparse: (outputs, fan_in).
+  Tensor index;              // Sparse only.
   // What products read. In training, a sparse matrix has only its bias here, and is expanded whenever it is needed.
   op::Matrix matrix;
 };
@@ -77,7 +78,7 @@ struct Parameters {
  private:
   using Runs = std::array<Tensor, kGradientRoles>;
 
-  std::vector<Tensor*> declare(const Spec& spec);
+  std::vector<Tensor*> declare(const Spec& spec, DType spikes);
   void place(Role role, Planner& planner);
   void take_slot(Roles roles, Use use, Planner& planner);
   void take_copies(bool training, const Layout& layout, Planner& planner);

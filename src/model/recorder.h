@@ -36,14 +36,14 @@ class Recorder {
     const bool direct = matrix.operand && matrix.operand.type == DType::f32;
     const Tensor dense = direct ? matrix.operand : planner.take(Use::working, linear.inputs, linear.outputs);
     emit(op::Expand{linear.weights, linear.index, dense});
-    convert(dense, matrix);
+    convert(linear, dense, matrix);
     if (matrix.operand.type == DType::half) emit(op::Narrow{dense, matrix.operand});
   }
 
   // Makes the packed and quantized forms of a matrix. The optimizer itself keeps the 16-bit copy up to date.
-  void convert(const Tensor& dense, const op::Matrix& matrix) {
-    if (matrix.packed) emit(op::Pack{dense, matrix.packed});
-    if (matrix.scales) emit(op::Quantize{dense, matrix.operand, matrix.scales});
+  void convert(const Linear& linear, const Tensor& dense, const op::Matrix& matrix) {
+    if (matrix.packed) emit(op::Pack{dense, matrix.packed, linear.input});
+    if (matrix.scales) emit(op::Quantize{dense, matrix.quantized, matrix.scales});
   }
 
   const Layout& layout;

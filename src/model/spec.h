@@ -41,7 +41,9 @@ struct Footprint {
   double optimizer_mb = 0;
   double activation_mb = 0;
   int64_t parameters = 0;
-  std::vector<Part> breakdown;  // At the peak; adds up to `planned_mb`.
+  int64_t weight_bytes = 0;           // Of the tensors in model.safetensors.
+  int64_t optimizer_state_bytes = 0;  // What a checkpoint adds to those.
+  std::vector<Part> breakdown;        // At the peak; adds up to `planned_mb`.
 };
 
 // Records the plan that an Engine would run, and measures it. This is pure arithmetic, and safe on any thread.

@@ -23,8 +23,8 @@ inline constexpr int64_t kMaxExact = (int64_t{1} << 53) - 1;
 struct Field {
   template <typename... Types>
   using MemberOf = std::variant<Types Request::*...>;
-  using Member = MemberOf<int64_t, double, std::string, Architecture, NeuronType, Precision, std::optional<int64_t>,
-                          std::optional<std::string>, std::optional<Device>>;
+  using Member = MemberOf<int64_t, double, std::string, Architecture, NeuronType, Precision, Optimizer,
+                          std::optional<int64_t>, std::optional<std::string>, std::optional<Device>>;
 
   std::string_view name;
   Member member;  // For a field of the request only.

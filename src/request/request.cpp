@@ -35,6 +35,10 @@ void check_agreement(const Request& r, InvalidRequest::FieldMessages& faults) {
        [] { return message("steps_and_epochs", "Give steps or epochs, not both."); });
   rule("connectivity", "architecture", !dense || r.connectivity == Request().connectivity,
        [] { return message("connectivity_is_sparse_only", "connectivity applies to sparse_event_memory only."); });
+  rule("optimizer", "architecture", dense || r.optimizer != Optimizer::muon,
+       [] { return message("muon_is_dense_only", "muon applies to dense_chronospike only."); });
+  rule("leak", "neuron_type", r.neuron_type == NeuronType::lif || r.leak == Request().leak,
+       [] { return message("leak_is_lif_only", "leak applies to LIF only."); });
   rule("eval_tokens", "seq_len", r.eval_tokens >= r.seq_len, [&] {
     return message("eval_tokens_too_few", "eval_tokens must be at least seq_len ({seq_len}), not {value}.", r.seq_len,
                    r.eval_tokens);
@@ -77,6 +81,10 @@ Request with_defaults(Request request, Device default_device) {
 
 const Json& presets() {
   static const Json all = parse_json(R"({
+    "quick": {"d_model": 128, "n_heads": 4, "num_blocks": 4, "time_steps": 4,
+              "batch_size": 12, "seq_len": 64, "learning_rate": 0.01, "neuron_type": "ILIF", "optimizer": "muon"},
+    "thorough": {"d_model": 192, "n_heads": 6, "num_blocks": 4, "time_steps": 4, "batch_size": 12, "seq_len": 192,
+                 "learning_rate": 0.01, "neuron_type": "ILIF", "optimizer": "muon", "dropout": 0.1},
     "small": {"d_model": 128, "n_heads": 4, "num_blocks": 4, "time_steps": 4,
               "batch_size": 12, "seq_len": 64, "learning_rate": 0.002},
     "base": {"d_model": 512, "n_heads": 8, "num_blocks": 6, "time_steps": 4,
@@ -90,7 +98,8 @@ const Json& presets() {
 const Json& preset(std::string_view name) {
   const auto found = presets().find(lower_case(name));
   if (found != presets().end()) return *found;
-  fail_field("preset", "unknown_preset", "preset must be small, base or large, not {value:.60}.", dump_json(name));
+  fail_field("preset", "unknown_preset", "preset must be quick, thorough, small, base or large, not {value:.60}.",
+             dump_json(name));
 }
 
 Json overlay(Json under, const Json& over) {

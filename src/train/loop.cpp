@@ -172,7 +172,7 @@ class Loop {
     const int64_t step = state_.step + 1;
     const double rate = schedule_.learning_rate(step);
     const Stopwatch stepping;
-    team_.compute_gradient([this, step](int64_t index, std::span<int32_t> window) {
+    team_.compute_gradient(step, [this, step](int64_t index, std::span<int32_t> window) {
       run_.tokens.copy(schedule_.window_start(step, index), window);
     });
     const StepResult result = engine_.update(step, rate);

@@ -24,7 +24,7 @@ class Draw {
     Spec spec{.vocab_size = size(2, vocab_size), .threads = 1 + pick(3)};
     Request& request = spec.request;
     request.architecture = static_cast<Architecture>(pick(2));
-    request.neuron_type = static_cast<NeuronType>(pick(3));
+    request.neuron_type = static_cast<NeuronType>(pick(5));
     request.precision = static_cast<Precision>(pick(2));
     request.device = static_cast<Device>(pick(2));
     request.n_heads = size(1, 4);
@@ -35,6 +35,9 @@ class Draw {
     request.seq_len = size(2, most.seq_len);
     if (pick(2) == 0) request.micro_batch_size = size(1, request.batch_size);
     request.connectivity = static_cast<double>(size(1, 100)) / 100;
+    if (request.architecture == Architecture::dense_chronospike) request.optimizer = static_cast<Optimizer>(pick(2));
+    request.dropout = pick(2) * 0.2;
+    request.firing_penalty = pick(2) * 0.5;
     return spec;
   }
 

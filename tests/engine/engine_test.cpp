@@ -47,11 +47,14 @@ std::vector<float> all_of(const Engine& engine, Slot slot) {
 
 TEST(Engine, LeavesWeightsAndMomentsAloneWhenAStepIsNotFinite) {
   for (const float bad : {HUGE_VALF, NAN}) {
-    Engine engine(tiny());
+    Spec spec = tiny();
+    if (std::isnan(bad)) spec.request.optimizer = Optimizer::muon;
+    Engine engine(spec);
+    const Slot state = engine.optimizer_slots().back().slot;
     engine.initialize();
     engine.compute_gradient(counting);
     ASSERT_TRUE(engine.update(1, 0.01).applied);
-    const auto weights = all_of(engine, Slot::weights), moments = all_of(engine, optimizer_slot(1));
+    const auto weights = all_of(engine, Slot::weights), moments = all_of(engine, state);
     const size_t bias = number_of(engine, "head.bias");
     engine.write(bias, Slot::weights, 49, 1, &bad);
     engine.compute_gradient(counting);
@@ -60,7 +63,7 @@ TEST(Engine, LeavesWeightsAndMomentsAloneWhenAStepIsNotFinite) {
     EXPECT_FALSE(std::isfinite(result.loss));
     engine.write(bias, Slot::weights, 49, 1, &weights.back());
     EXPECT_EQ(all_of(engine, Slot::weights), weights);
-    EXPECT_EQ(all_of(engine, optimizer_slot(1)), moments);
+    EXPECT_EQ(all_of(engine, state), moments);
   }
 }
 
@@ -133,6 +136,44 @@ TEST(Engine, MixedKeepsTheGradientsDirectionOnceTheModelIsSure) {
   const auto a = all_of(mixed, Slot::gradient), b = all_of(exact, Slot::gradient);
   const auto dot = [](const auto& x, const auto& y) { return std::inner_product(x.begin(), x.end(), y.begin(), 0.0); };
   EXPECT_GE(dot(a, b) / std::sqrt(dot(a, a) * dot(b, b)), 0.98);
+}
+
+TEST(Engine, RanksDrawTheMasksOfTheirOwnWindows) {
+  Spec spec = tiny();
+  spec.request.batch_size = 6;
+  spec.request.dropout = 0.5;
+  spec.request.precision = Precision::fp32;
+  const auto gradient = [&](int ranks, BatchPlace place) {
+    spec.ranks = ranks;
+    Engine engine(spec);
+    engine.initialize();
+    engine.compute_gradient([&](int64_t index, auto window) { counting(place.first_window + index, window); }, {},
+                            place);
+    return all_of(engine, Slot::gradient);
+  };
+  const auto whole = gradient(1, {7, 0}), first = gradient(2, {7, 0}), second = gradient(2, {7, 3});
+  for (size_t at = 0; at < whole.size(); ++at) ASSERT_NEAR(first[at] + second[at], whole[at], 1e-5);
+  EXPECT_NE(gradient(1, {8, 0}), whole);
+}
+
+TEST(Engine, ShowsCountsAsThatManySpikes) {
+  for (const Precision precision : {Precision::mixed, Precision::fp32}) {
+    Spec spec = tiny();
+    spec.purpose = Purpose::generation;
+    spec.request.neuron_type = NeuronType::ilif;
+    spec.request.precision = precision;
+    Engine engine(spec);
+    // With no weights, each current is its bias. These give 0, 1, 2, 3 and 4 spikes in the four time steps.
+    const std::array<float, 5> currents = {0.2F, 0.5F, 1, 1.5F, 9};
+    engine.write(number_of(engine, "blocks.0.up.bias"), Slot::weights, 0, 5, currents.data());
+    engine.feed(1);
+    const Raster up = engine.raster().at(4);
+    ASSERT_EQ(up.name, "blocks.0.up");
+    std::vector<std::string> trains(currents.size());
+    for (size_t at = 0; at < 4 * trains.size(); ++at)
+      trains[at / 4] += up.fired[at % 4 * up.channels + at / 4] ? '|' : '.';
+    EXPECT_EQ(trains, (std::vector<std::string>{"....", ".|..", "|.|.", "||.|", "||||"}));
+  }
 }
 
 TEST(Engine, RefusesAnIndexThatIsOutOfRangeOrOrder) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 
+#include "backend/dropout.h"
 #include "backend/scalar_maths.h"
 
 namespace spikefit {
@@ -80,6 +81,16 @@ Table scale_rows(const Table& a, const Table& scales) {
   return {a.rows(), a.columns, [&](int64_t r, int64_t c) { return a(r, c) * scales(r, 0); }};
 }
 
+Table operator*(double factor, const Table& a) {
+  return {a.rows(), a.columns, [&](int64_t r, int64_t c) { return factor * a(r, c); }};
+}
+
+// What a product reads of a matrix whose rows it has quantized.
+Table rounded_to_bytes(const Table& a) {
+  const Quantized bytes(a);
+  return scale_rows(bytes.values, bytes.scales);
+}
+
 struct Plain {
   PlainMemory& memory;
   std::map<int64_t, std::vector<float>>& packed;
@@ -101,35 +112,48 @@ struct Plain {
   int64_t position(const Tensor& t) const { return std::lround(memory.get(t, 0, 0)); }
 
   // Saves the margins and returns the spikes.
-  Table fire(const op::Neurons& neurons, Table values) const {
-    const auto run = [&](auto neuron, int64_t first, int64_t c) {
+  Table fire(const op::Neurons& neurons, Table spikes) const {
+    Table margins = spikes;
+    const auto run = [&]<typename Neuron>(Neuron neuron, int64_t first, int64_t c) {
       for (int64_t r = first; r < first + neurons.time_steps; ++r) {
-        values(r, c) = neuron.step(neurons.gain * static_cast<float>(values(r, c)), neurons.settings);
+        const float current = neurons.gain * static_cast<float>(spikes(r, c));
+        if constexpr (Neuron::kCoding == Coding::spikes) {
+          const float margin = neuron.step(current, neurons.settings);
+          spikes(r, c) = margin >= 0;
+          margins(r, c) = neurons.margins.type == DType::i8 ? narrow_margin(margin) : margin;
+        } else {
+          const Response response = neuron.respond(current, neurons.settings);
+          spikes(r, c) = response.output;
+          margins(r, c) = response.margin > 0;
+        }
       }
     };
-    for (int64_t first = 0; first < values.rows(); first += neurons.time_steps) {
-      for (int64_t c = 0; c < values.columns; ++c) {
+    for (int64_t first = 0; first < spikes.rows(); first += neurons.time_steps) {
+      for (int64_t c = 0; c < spikes.columns; ++c)
         with_neuron(neurons.type, [&](auto neuron) { run(neuron, first, c); });
-      }
     }
-    set(neurons.margins, [&](int64_t r, int64_t c) {
-      return neurons.margins.type == DType::i8 ? narrow_margin(static_cast<float>(values(r, c))) : values(r, c);
-    });
-    return {values.rows(), values.columns, [&](int64_t r, int64_t c) { return values(r, c) >= 0; }};
+    set(neurons.margins, margins);
+    return spikes;
   }
 
   Table fire_backward(const op::Neurons& neurons, Table gradient) const {
-    const float leak = with_neuron(neurons.type, [&](auto neuron) { return neuron.gradient_leak(neurons.settings); });
-    for (int64_t c = 0; c < gradient.columns; ++c) {
+    const auto run = [&]<typename Neuron>(Neuron, int64_t c) {
       float later = 0;
       for (int64_t r = gradient.rows() - 1; r >= 0; --r) {
+        const float kept = neurons.kept ? memory.get(neurons.kept, r / neurons.time_steps, c) * neurons.kept_gain : 1;
+        const float given = static_cast<float>(gradient(r, c)) * kept + neurons.penalty;
         const float stored = memory.get(neurons.margins, r, c);
-        later = current_gradient(static_cast<float>(gradient(r, c)),
-                                 neurons.margins.type == DType::i8 ? widen_margin(stored) : stored,
-                                 (r + 1) % neurons.time_steps == 0 ? 0 : later, leak);
+        if constexpr (Neuron::kCoding == Coding::spikes) {
+          later =
+              current_gradient(given, neurons.margins.type == DType::i8 ? widen_margin(stored) : stored,
+                               (r + 1) % neurons.time_steps == 0 ? 0 : later, Neuron::gradient_leak(neurons.settings));
+        } else {
+          later = given * stored * Neuron::kSlope;
+        }
         gradient(r, c) = later * neurons.gain;
       }
-    }
+    };
+    for (int64_t c = 0; c < gradient.columns; ++c) with_neuron(neurons.type, [&](auto neuron) { run(neuron, c); });
     return gradient;
   }
 
@@ -158,12 +182,15 @@ struct Plain {
             [&](int64_t r, int64_t c) { return product(r, c) + memory.get(bias, 0, c); }};
   }
 
-  Table linear(const Tensor& input, const op::Matrix& matrix) const {
-    if (!matrix.packed) return affine(get(input), get(matrix.operand), matrix.bias);
+  template <typename Operation>
+  Table linear(const Operation& op) const {
+    const op::Matrix& matrix = op.matrix;
+    const Table input = op.unit * get(op.input);
+    if (!matrix.packed) return affine(input, get(matrix.operand), matrix.bias);
     memory.expect_claimed(matrix.packed);
     const std::vector<float>& weights = packed.at(matrix.packed.offset);
     const int64_t outputs = matrix.bias.columns;
-    return affine(get(input), {input.columns, outputs, [&](int64_t r, int64_t c) { return weights[r * outputs + c]; }},
+    return affine(input, {input.columns, outputs, [&](int64_t r, int64_t c) { return weights[r * outputs + c]; }},
                   matrix.bias);
   }
 
@@ -174,8 +201,9 @@ struct Plain {
       const int64_t head = task % heads.count, t = task / heads.count % steps, window = task / heads.count / steps;
       const auto row = [&](int64_t at) { return (window * heads.seq_len + at) * steps + t; };
       const auto part = [&](int64_t which) {
-        return Table(length, size,
-                     [&](int64_t r, int64_t c) { return memory.get(qkv, row(r), which * d + head * size + c); });
+        return Table(length, size, [&](int64_t r, int64_t c) {
+          return heads.unit * memory.get(qkv, row(r), which * d + head * size + c);
+        });
       };
       const Table shared = part(0) * transposed(part(1));
       const Table weights = softmax({length, length, [&](int64_t i, int64_t j) {
@@ -202,12 +230,23 @@ struct Plain {
   }
 
   void operator()(const op::Linear& op) const {
-    op.accumulate ? add(op.output, linear(op.input, op.matrix)) : set(op.output, linear(op.input, op.matrix));
+    op.accumulate ? add(op.output, linear(op)) : set(op.output, linear(op));
   }
-  void operator()(const op::LinearFire& op) const {
-    set(op.neurons.spikes, fire(op.neurons, linear(op.input, op.matrix)));
-  }
+  void operator()(const op::LinearFire& op) const { set(op.neurons.spikes, fire(op.neurons, linear(op))); }
   void operator()(const op::Fire& op) const { set(op.neurons.spikes, fire(op.neurons, get(op.current))); }
+
+  void operator()(const op::Drop& op) const {
+    DropoutStep step;
+    std::memcpy(&step, &memory.bytes[op.step.offset], sizeof step);
+    set(op.kept, [&](int64_t token, int64_t c) {
+      const int64_t window = op.first_window + repeat * op.windows_per_repeat + token / op.seq_len;
+      return mix_bits(token_key(step, op.layer, window, token % op.seq_len) + static_cast<uint32_t>(c)) >= op.threshold;
+    });
+    const Table spikes = get(op.spikes);
+    const int64_t steps = op.spikes.rows / op.kept.rows;
+    set(op.spikes, [&](int64_t r, int64_t c) { return spikes(r, c) * memory.get(op.kept, r / steps, c); });
+  }
+
   void operator()(const op::Append& op) const {
     set(op.cache.slice(position(op.position) * op.rows.rows, op.rows.rows), get(op.rows));
   }
@@ -283,15 +322,16 @@ struct Plain {
   }
 
   void operator()(const op::WeightGradient& op) const {
-    add(op.weight_gradient, transposed(get(op.input)) * get(op.output_gradient));
+    const Table given = get(op.output_gradient);
+    add(op.weight_gradient,
+        transposed(op.unit * get(op.input)) * (op.in_bytes ? transposed(rounded_to_bytes(transposed(given))) : given));
     add(op.bias_gradient, column_sums(get(op.output_gradient)));
   }
 
   void operator()(const op::InputGradient& op) const {
     Table given = get(op.output_gradient), weights = get(op.weights);
     if (op.weights.type == DType::i8) {
-      const Quantized bytes(given);
-      given = scale_rows(bytes.values, bytes.scales);
+      given = rounded_to_bytes(given);
       weights = scale_rows(weights, get(op.weight_scales));
     }
     const Table gradient = given * transposed(weights);
@@ -372,7 +412,8 @@ struct Plain {
   }
 
   void operator()(const op::Pack& op) const {
-    const Table weights = get(op.weights);
+    const Table given = get(op.weights);
+    const Table weights = op.input == DType::i8 ? transposed(rounded_to_bytes(transposed(given))) : given;
     packed[op.packed.offset].assign(weights.values.begin(), weights.values.end());
     memory.claim(op.packed);
   }
@@ -408,6 +449,40 @@ struct Plain {
       memory.set(op.second_moment, 0, c, second);
     }
     (*this)(op::Clear{op.gradient});
+    set(op.narrow, get(op.weights));
+  }
+
+  void operator()(const op::Momentum& op) const {
+    Table momentum = get(op.momentum), direction = get(op.gradient);
+    double squares = 0;
+    for (size_t at = 0; at < direction.values.size(); ++at) {
+      auto mean = static_cast<float>(momentum.values[at]);
+      direction.values[at] = muon_direction(mean, static_cast<float>(direction.values[at]), control(op.control));
+      momentum.values[at] = mean;
+      squares += direction.values[at] * direction.values[at];
+    }
+    const bool applied = control(op.control).applied != 0;
+    if (applied) set(op.momentum, momentum);
+    set(op.direction, [&](int64_t r, int64_t c) {
+      return applied ? direction(r, c) / std::max<double>(std::sqrt(squares), kLeastMuonNorm) : 0;
+    });
+    (*this)(op::Clear{op.gradient});
+  }
+
+  void operator()(const op::Product& op) const {
+    const Table product =
+        (op.transpose_a ? transposed(get(op.a)) : get(op.a)) * (op.transpose_b ? transposed(get(op.b)) : get(op.b));
+    set(op.output, [&](int64_t r, int64_t c) {
+      return op.scale * product(r, c) + (op.addend ? op.addend_scale * memory.get(op.addend, r, c) : 0);
+    });
+  }
+
+  void operator()(const op::Descend& op) const {
+    if (control(op.control).applied == 0) return;
+    set(op.weights, [&](int64_t r, int64_t c) {
+      return descend(memory.get(op.weights, r, c), memory.get(op.direction, r, c), op.gain, op.weight_decay,
+                     control(op.control));
+    });
     set(op.narrow, get(op.weights));
   }
 };

@@ -22,7 +22,8 @@ TEST(Footprint, HasThePolicysParameterCountAndAddsUp) {
     const int64_t v = spec.vocab_size, d = spec.request.d_model;
     const Footprint found = footprint(spec);
     ASSERT_EQ(found.parameters, 2 * v * d + v + d + 1 + spec.request.num_blocks * (12 * d * d + 9 * d));
-    ASSERT_GE(found.optimizer_mb, 16 * static_cast<double>(found.parameters) / (1 << 20));
+    const double bytes = spec.request.optimizer == Optimizer::muon ? 12 : 16;
+    ASSERT_GE(found.optimizer_mb, bytes * static_cast<double>(found.parameters) / (1 << 20));
     double sum = 0;
     for (const auto& part : found.breakdown) sum += part.mb;
     ASSERT_NEAR(sum, found.planned_mb, 1e-12 * sum);
@@ -93,6 +94,27 @@ TEST(Footprint, IsLinearInTheSequenceAndHasNoBufferOfBatchByVocabulary) {
     };
     EXPECT_LE(activations(32768, 256), 8 * activations(4096, 256));
     EXPECT_LT(activations(32768, 50000) - activations(32768, 256), 65536.0 * 50000 * 2 / (1 << 20) / 10);
+  }
+}
+
+TEST(Footprint, OfMuonKeepsOneMomentForTheBlocksMatrices) {
+  Spec spec{{.d_model = 512, .num_blocks = 6, .device = Device::cpu}};
+  const Footprint adamw = footprint(spec);
+  spec.request.optimizer = Optimizer::muon;
+  const Footprint muon = footprint(spec);
+  constexpr int64_t kMatrixBytes = int64_t{4} * 6 * 12 * 512 * 512;
+  EXPECT_EQ(adamw.weight_bytes, 4 * adamw.parameters);
+  EXPECT_EQ(adamw.optimizer_state_bytes, 8 * adamw.parameters);
+  EXPECT_EQ(muon.optimizer_state_bytes, adamw.optimizer_state_bytes - kMatrixBytes);
+  EXPECT_EQ(muon.planned_mb, adamw.planned_mb - (kMatrixBytes >> 20));
+}
+
+TEST(Footprint, OfCountsDoesNotGrowWithTheTimeSteps) {
+  for (const Device device : {Device::cpu, Device::cuda}) {
+    Spec spec{{.time_steps = 2, .neuron_type = NeuronType::ilif, .device = device}};
+    const double few = footprint(spec).planned_mb;
+    spec.request.time_steps = 64;
+    EXPECT_EQ(footprint(spec).planned_mb, few);
   }
 }
 

@@ -118,9 +118,11 @@ TEST(Kernels, MatchThePlainOnesAndWriteNothingElse) {
   };
   const std::array<Shape, 4> shapes = {
       {{31, 1, 3, 3, 33, 65}, {32, 2, 1, 2, 32, 256}, {33, 3, 9, 1, 131, 301}, {136, 2, 2, 5, 15, 31}}};
-  for (int number = 0; number < 12; ++number) {
-    const Shape& shape = shapes[number % 4];
-    const bool sparse = number >= 8;
+  for (int number = 0; number < 20; ++number) {
+    // Twelve runs have neurons with time steps, and eight have neurons without.
+    const bool timed = number < 12, sparse = timed ? number >= 8 : number >= 18;
+    const Shape& shape = shapes[timed ? number % 4 : (number + number / 16) % 4];
+    const int precision = !timed ? number / 2 % 2 : sparse ? number % 2 : number / 4;
     Spec spec{.request = {.architecture = static_cast<Architecture>(sparse),
                           .d_model = shape.d_model,
                           .n_heads = shape.n_heads,
@@ -128,14 +130,22 @@ TEST(Kernels, MatchThePlainOnesAndWriteNothingElse) {
                           .time_steps = shape.time_steps,
                           .batch_size = shape.batch_size,
                           .seq_len = shape.seq_len,
-                          .neuron_type = static_cast<NeuronType>(number % 3),
+                          .neuron_type = static_cast<NeuronType>(timed ? number % 3 : 3 + number % 2),
                           .device = Device::cpu,
-                          .precision = static_cast<Precision>(sparse ? number % 2 : number / 4)},
+                          .precision = static_cast<Precision>(number >= 18 ? 0 : precision)},
               .vocab_size = shape.vocab_size,
               .threads = 1 + number / 2 % 3};
+    if (number % 3 == 0) {
+      Request& request = spec.request;
+      request.threshold = 0.8;
+      request.leak = 0.7;
+      request.firing_penalty = 2;
+      request.dropout = 0.25;
+      if (!sparse && shape.d_model < 100) request.optimizer = Optimizer::muon;
+    }
     SCOPED_TRACE(number);
     Replay(spec).compare_with_kernels();
-    if (number % 4 != 0) continue;
+    if (number % 4 != 0 && number != 13) continue;
     spec.purpose = Purpose::generation;
     spec.request.seq_len = 18;
     Replay(spec).compare_with_kernels();

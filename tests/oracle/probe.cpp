@@ -45,7 +45,7 @@ Json probe(Spec spec, const fs::path& folder) {
   figures["parameters"] = engine.footprint().parameters;
   figures["validation_loss"] = engine.evaluate(request.batch_size, windows) / count;
   for (int step = 1; step <= 2; ++step) {
-    engine.compute_gradient(windows);
+    engine.compute_gradient(windows, {}, {step});
     save(engine, Slot::gradient, folder, ".gradient" + std::to_string(step));
     const Activity activity = engine.activity();
     const StepResult result = engine.update(step, request.learning_rate);

@@ -18,9 +18,28 @@ void encode_token(const Context& context, const op::Encode& op, int64_t token, c
        {own.spikes, op.neurons.spikes.row_bytes()});
 }
 
+// Writes one token's rows of `layer`: the first half of the channels from `previous`, and the rest from `fired`.
+void join_halves(const Tensor& layer, int64_t time_steps, const uint8_t* previous, const uint8_t* fired, uint8_t* to) {
+  const int64_t late = layer.columns / 2, row_bytes = layer.row_bytes();
+  if (layer.type != DType::bit) {
+    const int64_t late_bytes = late * size_of(layer.type);
+    std::memcpy(to, previous, late_bytes);
+    std::memcpy(to + late_bytes, fired + late_bytes, row_bytes - late_bytes);
+    return;
+  }
+  const auto *before = reinterpret_cast<const uint64_t*>(previous), *now = reinterpret_cast<const uint64_t*>(fired);
+  const int64_t words = row_bytes / 8;
+  for (int64_t word = 0; word < words; ++word) {
+    const int64_t late_bits = std::max<int64_t>(late - 64 * word, 0);
+    const uint64_t own_bits = late_bits >= 64 ? 0 : ~uint64_t{0} << late_bits;
+    for (int64_t at = word; at < time_steps * words; at += words) {
+      reinterpret_cast<uint64_t*>(to)[at] = (before[at] & ~own_bits) | (now[at] & own_bits);
+    }
+  }
+}
+
 void run(const Context& context, const op::Encode& op) {
-  const int64_t time_steps = op.neurons.time_steps, late = op.x.columns / 2;
-  const int64_t words = op.neurons.spikes.row_bytes() / 8, token_bytes = time_steps * words * 8;
+  const int64_t time_steps = op.neurons.time_steps, token_bytes = time_steps * op.neurons.spikes.row_bytes();
   context.split(op.x.rows / time_steps, op.x.size(), [&](const Share& share) HWY_ATTR {
     auto own = context.thread_scratch(op, share.thread);
     if (op.carry) {
@@ -35,16 +54,8 @@ void run(const Context& context, const op::Encode& op) {
       std::swap(own.spikes, own.previous);
       if (!op.carry && token % op.seq_len == 0) std::memset(own.previous, 0, token_bytes);
       encode_token(context, op, token, own);
-      const auto* previous = reinterpret_cast<const uint64_t*>(own.previous);
-      const auto* fired = reinterpret_cast<const uint64_t*>(own.spikes);
-      uint64_t* to = context.rows<uint64_t>(op.neurons.spikes)[token * time_steps];
-      for (int64_t word = 0; word < words; ++word) {
-        const int64_t late_bits = std::max<int64_t>(late - 64 * word, 0);
-        const uint64_t own_bits = late_bits >= 64 ? 0 : ~uint64_t{0} << late_bits;
-        for (int64_t at = word; at < time_steps * words; at += words) {
-          to[at] = (previous[at] & ~own_bits) | (fired[at] & own_bits);
-        }
-      }
+      join_halves(op.neurons.spikes, time_steps, own.previous, own.spikes,
+                  context.rows<uint8_t>(op.neurons.spikes)[token * time_steps]);
     }
     if (op.carry) std::memcpy(context.data<uint8_t>(op.carry), own.spikes, token_bytes);
   });

@@ -99,15 +99,16 @@ HWY_INLINE uint8_t* list_bits(const uint8_t* bits, uint8_t* list) {
 #endif
 }
 
-void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const EventScratch& scratch) {
+void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const SpikeProductScratch& scratch) {
   uint8_t* list = scratch.lists;
   uint8_t* count = scratch.counts;
   for (int64_t run = 0; run < runs; ++run) {
     for (int64_t row = 0; row < rows; ++row) {
       uint8_t* start = list;
       list = list_bits(spikes[row] + run * (Panel::kRows / 8), list);
-      std::memset(list, Panel::kRows, EventScratch::kListStep);
-      *count = static_cast<uint8_t>((list - start + EventScratch::kListStep - 1) & -EventScratch::kListStep);
+      std::memset(list, Panel::kRows, SpikeProductScratch::kListStep);
+      *count =
+          static_cast<uint8_t>((list - start + SpikeProductScratch::kListStep - 1) & -SpikeProductScratch::kListStep);
       list = start + *count++;
     }
   }
@@ -131,7 +132,7 @@ HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<
     HWY_UNROLL(4) for (int line = 0; line < 4; ++line) {
       if (lists.ahead < lists.ahead_end) __builtin_prefetch(std::exchange(lists.ahead, lists.ahead + 64), 0, 2);
     }
-    for (const uint8_t* end = list + lists.count[row]; list < end; list += EventScratch::kListStep) {
+    for (const uint8_t* end = list + lists.count[row]; list < end; list += SpikeProductScratch::kListStep) {
       uint32_t places = 0;
       std::memcpy(&places, list, sizeof places);
       const auto fired = [&](int place, int64_t v) SPIKEFIT_LANES {
@@ -162,8 +163,9 @@ struct EventProduct {
   Rows<uint8_t> spikes;
   int64_t rows, depth, columns;
   const Panel* panels;
-  const float* bias;  // May be null.
-  int64_t unit;       // A patch has a multiple of this many rows.
+  const float* bias;   // May be null.
+  float unit;          // What a spike is worth.
+  int64_t time_steps;  // A patch has a multiple of this many rows.
 };
 
 // Calls finish(Patch, Rows<float>) with each piece of spikes · matrix + bias, while it is in the nearest cache.
@@ -173,20 +175,20 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
   const int64_t across = divide_up(product.columns, width), runs = divide_up(product.depth, Panel::kRows);
   // Few rows are shared out by column, where that comes out even, so that each panel is fetched once.
   const bool by_column = product.rows <= kTileRows && across % context.threads() == 0;
-  const int64_t height = tile_size(product.rows, product.unit, kTileRows, by_column ? 1 : context.threads());
-  const int64_t group = round_up(8, product.unit);
+  const int64_t height = tile_size(product.rows, product.time_steps, kTileRows, by_column ? 1 : context.threads());
+  const int64_t group = round_up(8, product.time_steps);
   const auto sum = context.precision == Precision::mixed ? sum_rows<int16_t> : sum_rows<float>;
 
   const int64_t tasks = divide_up(product.rows, height) * across;
   context.split(tasks, product.rows * product.columns * runs, [&](const Share& share) HWY_ATTR {
-    const EventScratch scratch = context.thread_scratch(op, share.thread);
+    const SpikeProductScratch scratch = context.thread_scratch(op, share.thread);
     for (int64_t task = share.first; task < share.end; ++task) {
       const int64_t first_row = task / across * height, rows = std::min(height, product.rows - first_row);
       const int64_t column = task % across * width, columns = std::min(width, product.columns - column);
       if (task == share.first || column == 0) list_spikes(product.spikes.from(first_row), rows, runs, scratch);
 
       alignas(64) float bias[Panel::kMaxColumns] = {};
-      if (product.bias != nullptr) std::copy_n(product.bias + column, columns, bias);
+      if (product.bias != nullptr) copy_row(product.bias + column, bias, columns, 1 / product.unit);
       const Panel* panel = product.panels + task % across * runs;
       Lists lists{scratch.lists, scratch.counts};
       const auto look_ahead = [&]() HWY_ATTR {
@@ -204,6 +206,7 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
       for (int64_t row = 0; row < rows; row += group) {
         const int64_t count = std::min(group, rows - row);
         lists = sum(*panel, lists, count, start.from(row), scratch.finished);
+        if (product.unit != 1) copy_row(scratch.finished, scratch.finished, count * Panel::kMaxColumns, product.unit);
         finish(Patch{first_row + row, count, column, columns}, Rows<float>{scratch.finished, Panel::kMaxColumns});
       }
     }

@@ -89,19 +89,6 @@ void quantize_softmax(const HeadTile& tile, Rows<Half> exponentials, const Threa
   }
 }
 
-// to += from, times the scales of its row and its column.
-void add_scaled(Rows<float> from, int64_t rows, int64_t columns, const float* by_row, const float* by_column,
-                Rows<float> to) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const Lane scale = splat(by_row[row]);
-    fetch(to[row + 8], columns);
-    for_lanes(columns, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
-      const Lane value = load(from[row] + c, left) * load(by_column + c, left);
-      store(hn::MulAdd(value, scale, load(to[row] + c, left)), to[row] + c, left);
-    });
-  }
-}
-
 // Multiplies in bytes, which is twice as fast as bf16. LossChunk has already quantized `hidden`.
 void add_gradients(const HeadTile& tile, Rows<Half> exponentials, const Half* /*hidden*/) {
   const Context& context = tile.context;
@@ -120,8 +107,8 @@ void add_gradients(const HeadTile& tile, Rows<Half> exponentials, const Half* /*
                      own.weight_bytes, product.data);
     add_scaled(product, tile.tokens, n, token_scales, weight_scales, tile.hidden_gradient.from(0, c));
     context.multiply(tile.thread, tile.tiling.weight_gradient(tile.words, tile.tokens, n), own.by_word,
-                     shared.hidden_bytes + c, product.data);
-    add_scaled(product, tile.words, n, word_scales, shared.hidden_scales + c,
+                     shared.hidden.values + c, product.data);
+    add_scaled(product, tile.words, n, word_scales, shared.hidden.scales + c,
                context.rows(tile.op.weight_gradient).from(tile.first_word, c));
   }
 }

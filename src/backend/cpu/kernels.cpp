@@ -12,6 +12,7 @@
 #include "backend/constants.h"
 #include "backend/cpu/context.h"
 #include "backend/cpu/tilings.h"
+#include "backend/dropout.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/kernels.cpp"
@@ -31,10 +32,13 @@ namespace {
 #include "backend/cpu/events-inl.h"
 #include "backend/cpu/embed-inl.h"
 #include "backend/cpu/encode-inl.h"
+#include "backend/cpu/dropout-inl.h"
 #include "backend/cpu/quantize-inl.h"
 #include "backend/cpu/transpose-inl.h"
+#include "backend/cpu/dense-inl.h"
 #include "backend/cpu/linear-inl.h"
 #include "backend/cpu/small_product-inl.h"
+#include "backend/cpu/head-inl.h"
 #include "backend/cpu/attention-inl.h"
 #include "backend/cpu/trace-inl.h"
 #include "backend/cpu/readout-inl.h"

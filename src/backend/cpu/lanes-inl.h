@@ -79,6 +79,31 @@ HWY_INLINE void with_type(const Tensor& tensor, const Body& body) {
   tensor.type == DType::f32 ? body(float{}) : body(Narrow{});
 }
 
+// Calls body(T{}) with the element type of a layer's spikes, which must not be bits.
+template <typename Body>
+HWY_INLINE void with_number(DType type, const Body& body) {
+  type == DType::i8 ? body(int8_t{}) : type == DType::half ? body(Half{}) : body(float{});
+}
+
+// Writes a vector's worth of a row of bits, in order of `column`. Lanes from `left` on are written as zeros.
+HWY_INLINE void store_bits(hn::Mask<decltype(kFloats)> mask, uint8_t* row, int64_t column, int64_t left) {
+  uint64_t bits = hn::BitsFromMask(kFloats, mask);
+  if (HWY_UNLIKELY(left < kLanes)) bits &= (uint64_t{1} << left) - 1;
+  uint8_t* to = row + (column >> 3);
+  if constexpr (kLanes < 8) {
+    *to = static_cast<uint8_t>((column & 7) == 0 ? bits : *to | bits << (column & 7));
+  } else {
+    std::memcpy(to, &bits, kLanes / 8);
+  }
+}
+
+HWY_INLINE hn::Mask<decltype(kFloats)> load_bits(const uint8_t* row, int64_t column) {
+  uint8_t bits[8] = {};
+  std::memcpy(bits, row + (column >> 3), divide_up(kLanes, 8));
+  if constexpr (kLanes < 8) bits[0] >>= column & 7;
+  return hn::LoadMaskBits(kFloats, bits);
+}
+
 // Marks a lambda that for_lanes() calls.
 #define SPIKEFIT_LANES HWY_ATTR __attribute__((always_inline))
 

@@ -48,11 +48,7 @@ class LossChunk {
 
   void backward() const {
     if constexpr (std::is_same_v<Operand, Half>) {
-      context_.split(divide_up(d_, 64), tokens_ * d_, [&](const Share& share) HWY_ATTR {
-        const int64_t first = 64 * share.first;
-        quantize_columns({hidden_ + first, d_}, tokens_, std::min(d_, 64 * share.end) - first,
-                         {shared_.hidden_bytes + first, d_}, shared_.hidden_scales + first);
-      });
+      quantize_matrix(context_, Rows<const Half>{hidden_, d_}, tokens_, d_, shared_.hidden);
     }
     context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
       const Rows<float> hidden_gradient{context_.thread_scratch(op_, share.thread).hidden_gradient, d_};

@@ -1,4 +1,4 @@
-// Clipping and AdamW.
+// Clipping, and the optimizers' work on each element.
 
 void run(const Context& context, const op::Ready& op) {
   if (context.ready != nullptr) (*context.ready)(context.data(op.gradient), op.gradient.size(), nullptr);
@@ -41,5 +41,59 @@ void run(const Context& context, const op::AdamW& op) {
       if (!hn::AllTrue(kFloats, slope == splat(0))) store(splat(0), gradient + at, left);
       if (narrow != nullptr) store(weight, narrow + at, left);
     }
+  });
+}
+
+void run(const Context& context, const op::Momentum& op) {
+  const StepControl control = *context.data<StepControl>(op.control);
+  if (control.applied == 0) {
+    run(context, op::Clear{op.direction});
+    return run(context, op::Clear{op.gradient});
+  }
+  // The directions wait in the gradient's place until their norm is known.
+  const Rows<float> gradient = context.rows(op.gradient), momentum = context.rows(op.momentum);
+  const int64_t rows = op.gradient.rows, columns = op.gradient.columns, work = op.gradient.size();
+  context.split(rows, work, [&](const Share& share) HWY_ATTR {
+    double squares = 0;
+    for (int64_t row = share.first; row < share.end; ++row) {
+      Lane sum = splat(0);
+      for_lanes(columns, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
+        Lane mean = load(momentum[row] + c, left);
+        const Lane direction = muon_direction(mean, load(gradient[row] + c, left), control);
+        store(mean, momentum[row] + c, left);
+        store(direction, gradient[row] + c, left);
+        sum = hn::MulAdd(direction, direction, sum);
+      });
+      squares += total(sum);
+    }
+    *context.thread_scratch(op, share.thread).squares = squares;
+  });
+  double squares = 0;
+  for (int part = 0; part < context.parts(rows, work); ++part) squares += *context.thread_scratch(op, part).squares;
+  const float inverse = 1 / std::max(static_cast<float>(std::sqrt(squares)), kLeastMuonNorm);
+  context.split(rows, work, [&](const Share& share) HWY_ATTR {
+    const int64_t count = (share.end - share.first) * columns;
+    with_type(op.direction, [&]<typename Operand>(Operand) HWY_ATTR {
+      copy_row(gradient[share.first], context.rows<Operand>(op.direction)[share.first], count, inverse);
+    });
+    std::fill_n(gradient[share.first], count, 0);
+  });
+}
+
+void run(const Context& context, const op::Descend& op) {
+  const StepControl control = *context.data<StepControl>(op.control);
+  if (control.applied == 0) return;
+  split_elements(context, op.weights.size(), [&](int64_t first, int64_t end) HWY_ATTR {
+    with_type(op.direction, [&]<typename Operand>(Operand) HWY_ATTR {
+      float* weights = context.data(op.weights) + first;
+      const Operand* direction = context.data<Operand>(op.direction) + first;
+      Half* narrow = op.narrow ? context.data<Half>(op.narrow) + first : nullptr;
+      const float gain = op.gain, weight_decay = op.weight_decay;
+      for_lanes(end - first, [=](int64_t c, int64_t left) SPIKEFIT_LANES {
+        const Lane weight = descend(load(weights + c, left), load(direction + c, left), gain, weight_decay, control);
+        store(weight, weights + c, left);
+        if (narrow != nullptr) store(weight, narrow + c, left);
+      });
+    });
   });
 }

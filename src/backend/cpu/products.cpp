@@ -130,7 +130,7 @@ void Products::prepare(const ProductShape& shape) {
 void Products::multiply(const ProductShape& shape, const void* a, const void* b, float* c) {
   const Product* found = products_.at(shape).get();
   if (found == nullptr) {
-    const int64_t size = Tensor{0, 1, 1, shape.input}.bytes();
+    const int64_t size = size_of(shape.input);
     for_pieces(shape, [&](const Part& part) {
       multiply(part.shape, static_cast<const char*>(a) + part.a * size, static_cast<const char*>(b) + part.b * size,
                c + part.c);

@@ -53,28 +53,50 @@ void quantize_rows(Rows<T> from, int64_t rows, int64_t columns, int8_t* to, floa
   }
 }
 
-// The same with a scale for each column.
-void quantize_columns(Rows<const Half> from, int64_t rows, int64_t columns, Rows<int8_t> to, float* scales) {
+// The same with a scale for each column. If `sums` is not null, each column's sum is added to it.
+template <typename T>
+void quantize_columns(Rows<T> from, int64_t rows, int64_t columns, Rows<int8_t> to, float* scales,
+                      float* sums = nullptr) {
   for_groups(columns, [&]<int64_t Width>(Group<Width>, int64_t c, int64_t left) SPIKEFIT_LANES {
-    Lane largest[Width], inverse[Width];
-    HWY_UNROLL(4) for (Lane& each : largest) each = splat(0);
+    Lane largest[Width], sum[Width], inverse[Width];
+    HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) largest[v] = sum[v] = splat(0);
     for (int64_t row = 0; row < rows; ++row) {
       HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
-        largest[v] = hn::Max(largest[v], hn::Abs(load(from[row] + c + v * kLanes, left)));
+        const Lane value = load(from[row] + c + v * kLanes, left);
+        largest[v] = hn::Max(largest[v], hn::Abs(value));
+        sum[v] += value;
       }
     }
     HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
       const Lane scale = largest[v] / splat(kLargestByte) + splat(kLeastScale);
       store(scale, scales + c + v * kLanes, left);
+      if (sums != nullptr) store(load(sums + c + v * kLanes, left) + sum[v], sums + c + v * kLanes, left);
       inverse[v] = splat(1) / scale;
     }
     for (int64_t row = 0; row < rows; ++row) {
-      const Half* values = from[row] + c;
+      const T* values = from[row] + c;
       fetch(values + Width * kLanes, Width * kLanes);
       store_bytes<Width>([&](int64_t v) SPIKEFIT_LANES { return load(values + v * kLanes, left) * inverse[v]; },
                          to[row] + c, left);
     }
   });
+}
+
+// Shares quantize_columns() out among the threads.
+template <typename T>
+void quantize_matrix(const Context& context, Rows<T> from, int64_t rows, int64_t columns, const ByteMatrix& to,
+                     float* sums = nullptr) {
+  context.split(divide_up(columns, 64), rows * columns, [&](const Share& share) HWY_ATTR {
+    const int64_t first = 64 * share.first;
+    quantize_columns(from.from(0, first), rows, std::min(columns, 64 * share.end) - first, {to.values + first, columns},
+                     to.scales + first, sums == nullptr ? nullptr : sums + first);
+  });
+}
+
+// What op::Pack makes of a matrix that reads counts.
+ByteMatrix packed_for_counts(const Context& context, const Tensor& packed, int64_t inputs, int64_t outputs) {
+  BumpAllocator allocator(context.data<std::byte>(packed));
+  return {allocator, inputs, outputs};
 }
 
 void run(const Context& context, const op::Quantize& op) {

@@ -1,5 +1,7 @@
 #include "backend/cpu/tilings.h"
 
+#include <iterator>
+
 namespace spikefit::cpu {
 namespace {
 
@@ -13,7 +15,27 @@ Shapes shapes_of(const TiledProduct& product) {
   return shapes;
 }
 
-Shapes shapes_of(const auto& /*op*/, int /*threads*/) { return {}; }
+template <typename Operation>
+Shapes shapes_of(const Operation& /*op*/, int /*threads*/) {
+  return {};
+}
+
+template <typename Operation>
+  requires std::same_as<Operation, op::Linear> || std::same_as<Operation, op::LinearFire>
+Shapes shapes_of(const Operation& op, int threads) {
+  return op.input.type == DType::bit ? Shapes{} : shapes_of(forward_tiling(op.input, op.matrix.bias.columns, threads));
+}
+
+Shapes shapes_of(const op::WeightGradient& op, int threads) {
+  if (op.input.type == DType::bit) return {};
+  Shapes shapes = shapes_of(tiling_of(op, gradient_rows(op), threads));
+  if (const int64_t rest = op.input.rows % gradient_rows(op); rest > 0) {
+    std::ranges::copy(shapes_of(tiling_of(op, rest, threads)), std::back_inserter(shapes));
+  }
+  return shapes;
+}
+
+Shapes shapes_of(const op::Product& op, int threads) { return shapes_of(tiling_of(op, threads)); }
 
 Shapes shapes_of(const op::InputGradient& op, int threads) { return shapes_of(tiling_of(op, threads)); }
 
@@ -33,7 +55,36 @@ Shapes shapes_of(const op::Loss& op, int threads) {
   return shapes;
 }
 
+// Threads share out the rows where there are enough of them, and else the columns.
+TiledProduct tile(int64_t rows, int64_t columns, int64_t depth, DType input, Strides a, Strides b, int threads) {
+  const bool by_row = rows >= kMaxLanes * threads;
+  return {{rows, 1, kTileRows, by_row ? threads : 1},
+          {columns, 64, kTileColumns, by_row ? 1 : threads},
+          depth,
+          input,
+          a,
+          b,
+          input == DType::i8};
+}
+
 }  // namespace
+
+TiledProduct forward_tiling(const Tensor& input, int64_t outputs, int threads) {
+  return tile(input.rows, outputs, input.columns, input.type, {input.columns, 1}, {outputs, 1}, threads);
+}
+
+TiledProduct tiling_of(const op::WeightGradient& op, int64_t rows, int threads) {
+  const int64_t inputs = op.input.columns, outputs = op.output_gradient.columns;
+  return tile(inputs, outputs, rows, op.input.type, {1, inputs}, {outputs, 1}, threads);
+}
+
+TiledProduct tiling_of(const op::Product& op, int threads) {
+  const auto strides = [](const Tensor& side, bool transposed) {
+    return transposed ? Strides{1, side.columns} : Strides{side.columns, 1};
+  };
+  return tile(op.output.rows, op.output.columns, op.transpose_a ? op.a.rows : op.a.columns, op.a.type,
+              strides(op.a, op.transpose_a), strides(op.b, op.transpose_b), threads);
+}
 
 TiledProduct tiling_of(const op::InputGradient& op, int threads) {
   const int64_t outputs = op.weights.columns;

@@ -45,7 +45,12 @@ struct TiledProduct {
   }
 };
 
+// input · matrix, where the input is not bits.
+TiledProduct forward_tiling(const Tensor& input, int64_t outputs, int threads);
+// For `rows` rows of an input that is not bits.
+TiledProduct tiling_of(const op::WeightGradient& op, int64_t rows, int threads);
 TiledProduct tiling_of(const op::InputGradient& op, int threads);
+TiledProduct tiling_of(const op::Product& op, int threads);
 
 // The loss takes chunks of tokens, tiles of the vocabulary's words and, going back, tiles of channels.
 struct LossTiling {

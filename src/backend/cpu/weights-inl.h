@@ -35,6 +35,10 @@ void run(const Context& context, const op::Narrow& op) {
 
 void run(const Context& context, const op::Pack& op) {
   const int64_t rows = op.weights.rows, columns = op.weights.columns;
+  if (op.input == DType::i8) {
+    return quantize_matrix(context, context.rows(op.weights), rows, columns,
+                           packed_for_counts(context, op.packed, rows, columns));
+  }
   context.split(Panel::count(rows, columns, context.precision), op.weights.size(), [&](const Share& share) HWY_ATTR {
     pack_panels(context.rows(op.weights), rows, columns, share.first, share.end, context.precision,
                 context.data<Panel>(op.packed));

@@ -13,7 +13,7 @@ class CpuLayout final : public Layout {
 
   Formats formats() const override {
     if (precision_ == Precision::fp32) return {};
-    return {cpu::has_bf16() ? DType::half : DType::f32, DType::i8, DType::half, cpu::has_int8()};
+    return {cpu::has_bf16() ? DType::half : DType::f32, DType::i8, DType::half, cpu::has_int8(), DType::i8};
   }
 
   // A slice is long enough to give each thread work and to repay reading the weights, and otherwise as short as it can
@@ -29,7 +29,9 @@ class CpuLayout final : public Layout {
 
   int64_t workspace_bytes() const override { return threads_ * cpu::kWorkspacePerThread; }
 
-  int64_t packed_bytes(int64_t inputs, int64_t outputs) const override {
+  int64_t packed_bytes(DType input, int64_t inputs, int64_t outputs) const override {
+    if (input == DType::i8) return cpu::ByteMatrix::bytes(inputs, outputs);
+    if (input != DType::bit) return 0;
     return cpu::Panel::count(inputs, outputs, precision_) * static_cast<int64_t>(sizeof(cpu::Panel));
   }
 

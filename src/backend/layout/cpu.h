@@ -64,6 +64,21 @@ class BumpAllocator {
   int64_t used_ = 0;
 };
 
+// The right side of a product with counts: a matrix as bytes, with a scale for each column.
+struct ByteMatrix {
+  ByteMatrix(BumpAllocator& allocator, int64_t rows, int64_t columns)
+      : values(allocator.take<int8_t>(rows * columns)), scales(allocator.take<float>(columns)) {}
+
+  static int64_t bytes(int64_t rows, int64_t columns) {
+    BumpAllocator allocator;
+    [[maybe_unused]] const ByteMatrix measured(allocator, rows, columns);
+    return allocator.used();
+  }
+
+  int8_t* values;
+  float* scales;
+};
+
 // The part of an operation's scratch that its threads share. Each thread's own part follows it, unless it fits
 // kResidentScratchBytes.
 template <typename Operation>
@@ -76,31 +91,35 @@ struct ThreadScratch {
   ThreadScratch(BumpAllocator&, const Operation&) {}
 };
 
-// For a product whose left side is spikes, `depth` to a row.
-struct EventScratch {
+// For a product whose left side is spikes, `depth` to a row. Bits are summed event by event; any other type goes
+// through a dense product, which needs only the tile.
+struct SpikeProductScratch {
   static constexpr int64_t kGroupRows = 64;
   static constexpr int64_t kListStep = 4;  // A list is padded to a multiple of this, with a panel's row of zeros.
 
-  EventScratch(BumpAllocator& allocator, int64_t depth)
-      : lists(allocator.take<uint8_t>(kTileRows * round_up(depth, Panel::kRows) + 64 + kListStep)),
-        counts(allocator.take<uint8_t>(kTileRows * divide_up(depth, Panel::kRows))),
-        sums(allocator.take<float>(kTileRows * Panel::kMaxColumns)),
-        finished(allocator.take<float>(kGroupRows * Panel::kMaxColumns)) {}
+  SpikeProductScratch(BumpAllocator& allocator, DType type, int64_t depth) {
+    if (type != DType::bit) {
+      tile = allocator.take<float>(kTileRows * kTileColumns);
+      return;
+    }
+    lists = allocator.take<uint8_t>(kTileRows * round_up(depth, Panel::kRows) + 64 + kListStep);
+    counts = allocator.take<uint8_t>(kTileRows * divide_up(depth, Panel::kRows));
+    sums = allocator.take<float>(kTileRows * Panel::kMaxColumns);
+    finished = allocator.take<float>(kGroupRows * Panel::kMaxColumns);
+  }
 
-  uint8_t* lists;   // For each panel's worth of depth, then each row: where it fired.
-  uint8_t* counts;  // The length of each list.
-  float* sums;
-  float* finished;
+  float* tile = nullptr;
+  uint8_t* lists = nullptr;   // For each panel's worth of depth, then each row: where it fired.
+  uint8_t* counts = nullptr;  // The length of each list.
+  float* sums = nullptr;
+  float* finished = nullptr;
 };
 
-template <>
-struct ThreadScratch<op::Linear> : EventScratch {
-  ThreadScratch(BumpAllocator& allocator, const op::Linear& op) : EventScratch(allocator, op.input.columns) {}
-};
-
-template <>
-struct ThreadScratch<op::LinearFire> : EventScratch {
-  ThreadScratch(BumpAllocator& allocator, const op::LinearFire& op) : EventScratch(allocator, op.input.columns) {}
+template <typename Operation>
+  requires std::same_as<Operation, op::Linear> || std::same_as<Operation, op::LinearFire>
+struct ThreadScratch<Operation> : SpikeProductScratch {
+  ThreadScratch(BumpAllocator& allocator, const Operation& op)
+      : SpikeProductScratch(allocator, op.input.type, op.input.columns) {}
 };
 
 // The rows that a weight gradient takes at a time.
@@ -109,16 +128,28 @@ constexpr int64_t gradient_rows(const op::WeightGradient& op) { return std::min<
 template <>
 struct SharedScratch<op::WeightGradient> {
   SharedScratch(BumpAllocator& allocator, const op::WeightGradient& op, Precision precision)
-      : fired(allocator.take<uint8_t>(op.input.row_bytes() * round_up(gradient_rows(op), Panel::kRows))),
-        panels(allocator.take<Panel>(Panel::count(gradient_rows(op), op.output_gradient.columns, precision))) {}
+      : bytes(allocator, gradient_rows(op), op.in_bytes ? op.output_gradient.columns : 0) {
+    if (op.input.type != DType::bit) return;
+    fired = allocator.take<uint8_t>(op.input.row_bytes() * round_up(gradient_rows(op), Panel::kRows));
+    panels = allocator.take<Panel>(Panel::count(gradient_rows(op), op.output_gradient.columns, precision));
+  }
 
-  uint8_t* fired;  // The input's bits, transposed.
-  Panel* panels;
+  ByteMatrix bytes;          // For counts: the output's gradient.
+  uint8_t* fired = nullptr;  // For bits: the input, transposed,
+  Panel* panels = nullptr;   // and the output's gradient.
 };
 
 template <>
-struct ThreadScratch<op::WeightGradient> : EventScratch {
-  ThreadScratch(BumpAllocator& allocator, const op::WeightGradient& op) : EventScratch(allocator, gradient_rows(op)) {}
+struct ThreadScratch<op::WeightGradient> : SpikeProductScratch {
+  ThreadScratch(BumpAllocator& allocator, const op::WeightGradient& op)
+      : SpikeProductScratch(allocator, op.input.type, gradient_rows(op)) {}
+};
+
+template <>
+struct ThreadScratch<op::Product> {
+  ThreadScratch(BumpAllocator& allocator, const op::Product&) : tile(allocator.take<float>(kTileRows * kTileColumns)) {}
+
+  float* tile;
 };
 
 template <>
@@ -189,7 +220,9 @@ struct HeadScratch {
         key_words(allocator.take<uint32_t>(words * keys)),
         values(allocator.take<float>(keys * channels)),
         weights(allocator.take<float>(kQueries * keys)),
-        result(allocator.take<float>(kQueries * channels)) {}
+        result(allocator.take<float>(kQueries * channels)),
+        keys_by_channel(allocator.take<float>(qkv.type == DType::bit ? 0 : channels * keys)),
+        query_numbers(allocator.take<float>(qkv.type == DType::bit ? 0 : kQueries * channels)) {}
 
   int64_t head_size, channels, words, keys;
   uint32_t* query_words;  // (queries, words)
@@ -197,6 +230,8 @@ struct HeadScratch {
   float* values;          // (keys, channels); backward, (channels, keys).
   float* weights;         // (queries, keys)
   float* result;          // (queries, channels)
+  // These take the place of the words where the spikes are not bits.
+  float *keys_by_channel, *query_numbers;
 };
 
 template <>
@@ -244,16 +279,14 @@ struct SharedScratch<op::Loss> {
         targets(allocator.take<int32_t>(pitch)),
         target_logits(allocator.take<float>(pitch)),
         log_sums(allocator.take<float>(pitch)),
-        hidden_bytes(allocator.take<int8_t>(if_bytes(op, loss_tokens(op) * op.hidden.columns))),
-        hidden_scales(allocator.take<float>(if_bytes(op, op.hidden.columns))) {}
+        hidden(allocator, loss_tokens(op), if_bytes(op, op.hidden.columns)) {}
 
   int64_t pitch;
   std::byte* exponentials;  // Operand (vocabulary, tokens), less each tile's maximum. Targets are left out.
   float *maxima, *sums;     // (tiles, tokens)
   int32_t* targets;
   float *target_logits, *log_sums;
-  int8_t* hidden_bytes;
-  float* hidden_scales;
+  ByteMatrix hidden;
 };
 
 template <>
@@ -282,9 +315,10 @@ struct ThreadScratch<Operation> {
   float* strip;
 };
 
-template <>
-struct ThreadScratch<op::GradientNorm> {
-  ThreadScratch(BumpAllocator& allocator, const op::GradientNorm&) : squares(allocator.take<double>(1)) {}
+template <typename Operation>
+  requires std::same_as<Operation, op::GradientNorm> || std::same_as<Operation, op::Momentum>
+struct ThreadScratch<Operation> {
+  ThreadScratch(BumpAllocator& allocator, const Operation&) : squares(allocator.take<double>(1)) {}
 
   double* squares;
 };

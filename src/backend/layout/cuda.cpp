@@ -33,7 +33,6 @@ class CudaLayout final : public Layout {
   // Above the largest micro-batch, which is thus resident whole.
   int64_t slice_tokens(int64_t /*d_model*/) const override { return int64_t{1} << 40; }
   int64_t workspace_bytes() const override { return kWorkspaceBytes; }
-  int64_t packed_bytes(int64_t /*inputs*/, int64_t /*outputs*/) const override { return 0; }
 
   int64_t attention_saved_bytes(int64_t rows, int64_t /*d_model*/, int64_t heads) const override {
     return head_statistics_bytes(rows, heads);

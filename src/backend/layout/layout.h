@@ -12,6 +12,7 @@ struct Formats {
   DType margin = DType::f32;      // f32 or i8.
   DType normalized = DType::f32;  // f32 or half.
   bool quantizes = false;         // Input gradients read i8 weights, and not an Operand.
+  DType count = DType::f32;       // f32 or i8: how counts of spikes are stored.
 };
 
 // The largest run that uses tracks, which model/plan/slices.h explains. Zeros mean that the device has no use for them.
@@ -31,8 +32,8 @@ class Layout {
   virtual int64_t slice_tokens(int64_t d_model) const = 0;
   virtual TrackLimits track_limits() const { return {}; }
   virtual int64_t workspace_bytes() const = 0;
-  // The size of op::Matrix's `packed`. It is zero where products read `operand` itself.
-  virtual int64_t packed_bytes(int64_t inputs, int64_t outputs) const = 0;
+  // The size of op::Matrix's `packed`, for spikes of type `input`. It is zero where products read `operand` itself.
+  virtual int64_t packed_bytes(DType /*input*/, int64_t /*inputs*/, int64_t /*outputs*/) const { return 0; }
   // The size of op::Attention's `saved`.
   virtual int64_t attention_saved_bytes(int64_t rows, int64_t d_model, int64_t heads) const = 0;
   // The operation's rows need not be a whole number of windows: the plan measures its largest possible slice.

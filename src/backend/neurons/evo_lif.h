@@ -1,6 +1,7 @@
 // LIF in saturating 16-bit integers, with a threshold of 1024. Floats hold such integers exactly.
 
 struct EvoLif {
+  static constexpr Coding kCoding = Coding::spikes;
   static constexpr float kLeak = 230.0F / 256;
 
   SPIKEFIT_HOST_DEVICE static float gradient_leak(const NeuronSettings& /*settings*/) { return kLeak; }

@@ -1,6 +1,8 @@
 // Izhikevich's regular-spiking neuron, in millivolts, with one Euler step for each time step.
 
 struct Izhikevich {
+  static constexpr Coding kCoding = Coding::spikes;
+
   SPIKEFIT_HOST_DEVICE static float gradient_leak(const NeuronSettings& /*settings*/) { return 0.5F; }
 
   SPIKEFIT_HOST_DEVICE Izhikevich() : potential(splat(-65)), recovery(splat(-13)) {}

@@ -11,10 +11,11 @@ Backward forward(Layers& layers) {
   const Encoded before_attention = layers.encode("encode1");
   const op::Neurons qkv = layers.linear_fire("qkv", before_attention.neurons);
   const Attended read = layers.attend("read", qkv);
-  layers.add_to_stream("out", read.neurons);
+  const op::Neurons kept_read = layers.drop(read.neurons);
+  layers.add_to_stream("out", kept_read);
   // x += down(fire(up(encode(x))))
   const Encoded before_up = layers.encode("encode2");
-  const op::Neurons hidden = layers.linear_fire("up", before_up.neurons);
+  const op::Neurons hidden = layers.drop(layers.linear_fire("up", before_up.neurons));
   layers.add_to_stream("down", hidden);
 
   return [=](Layers& back) {
@@ -24,7 +25,7 @@ Backward forward(Layers& layers) {
       back.encode_backward(before_up, back.linear_backward("up", before_up.neurons, d_hidden));
     }
     const Planner::Scope scope(back.planner());
-    const Tensor d_read = back.linear_and_neurons_backward("out", read.neurons, back.stream_gradient());
+    const Tensor d_read = back.linear_and_neurons_backward("out", kept_read, back.stream_gradient());
     const Tensor d_qkv = back.neurons_backward(qkv, back.attend_backward(qkv, read, d_read));
     back.encode_backward(before_attention, back.linear_backward("qkv", before_attention.neurons, d_qkv));
   };

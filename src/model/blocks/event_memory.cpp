@@ -9,7 +9,7 @@ namespace {
 Backward forward(Layers& layers) {
   // x += down(fire(trace(up(encode(x)))))
   const Encoded input = layers.encode("encode");
-  const op::Neurons hidden = layers.trace_fire("trace", "up", input.neurons);
+  const op::Neurons hidden = layers.drop(layers.trace_fire("trace", "up", input.neurons));
   layers.add_to_stream("down", hidden);
 
   return [=](Layers& back) {

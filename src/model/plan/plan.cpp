@@ -1,6 +1,8 @@
 #include "model/plan/plan.h"
 
 #include "backend/constants.h"
+#include "backend/dropout.h"
+#include "model/coding.h"
 #include "model/outer_layers.h"
 #include "model/plan/slices.h"
 
@@ -33,7 +35,7 @@ void Plan::record_weights() {
   const auto convert_linears = [&](Recorder& recorder) {
     for (const Linear& linear : parameters.linears) {
       if (linear.index && (linear.matrix.operand || linear.matrix.packed)) recorder.expand(linear, linear.matrix);
-      if (!linear.index) recorder.convert(linear.weights, linear.matrix);
+      if (!linear.index) recorder.convert(linear, linear.weights, linear.matrix);
     }
   };
   Recorder refresh = record(Task::refresh);
@@ -45,7 +47,8 @@ void Plan::record_weights() {
   const Tensor trained = parameters.run(Role{}, static_cast<Role>(kTrainedRoles - 1));
   update.emit(op::GradientNorm{parameters.gradient(trained), parameters.gradient(parameters.loss),
                                static_cast<float>(spec_.request.grad_clip), control});
-  parameters.optimizer.record({update, spec_.request, parameters, control});
+  parameters.optimizer.record({update, spec_.request, parameters, control,
+                               [&](const RecordMatrix& each) { spread_matrices(update, parameters, tracks_, each); }});
   convert_linears(update);
 }
 
@@ -57,13 +60,16 @@ void Plan::record_batches() {
   tracks_ = Stack::plan_tracks(spec_, parameters, planner_, tracks, *track_layout_, slices.track_tokens);
   tokens = planner_.take(Use::tokens, slices.batch, seq_len + 1, DType::i32);
   spike_counts = planner_.take(Use::working, spec_.request.num_blocks * kMaxSpikeLayersPerBlock, 1, DType::i64);
+  if (training && spec_.request.dropout > 0) dropout_step = planner_.take_bytes(Use::working, sizeof(DropoutStep));
   evaluation_loss = planner_.take(Use::working, 1, 1);
   evaluation_windows = windows;
-  const auto slice = [&](int64_t first, int64_t count) { return Slice{{tokens.slice(first, count)}, count * seq_len}; };
+  const auto slice = [&](int64_t first, int64_t count) {
+    return Slice{{tokens.slice(first, count)}, count * seq_len, first};
+  };
 
   // The plan's size comes from the largest slice that these sizes allow, recorded without keeping its operations.
   const Recorder measuring(*layout_, planner_, nullptr);
-  const Slice largest{slice(0, windows).windows, tracks * slices.track_tokens};
+  const Slice largest{slice(0, windows).windows, tracks * slices.track_tokens, 0};
   training ? record_gradient(measuring, largest, true) : record_evaluation(measuring, largest, tracks_);
   if (tracks > 1) record_evaluation(measuring, slice(0, 1), {});
   if (keep_ == Keep::sizes) return;
@@ -87,7 +93,14 @@ void Plan::record_gradient(Recorder recorder, const Slice& slice, bool last) {
   };
   const Planner::Scope scope(planner_);
   OuterLayers outer(recorder, request, parameters, slice.windows, slice.tokens, true);
-  Stack stack(recorder, spec_, parameters, tracks_, {outer.x(), request.seq_len, true, spike_counts});
+  Stack stack(recorder, spec_, parameters, tracks_,
+              {.x = outer.x(),
+               .seq_len = request.seq_len,
+               .learns = true,
+               .spike_counts = spike_counts,
+               .dropout_step = dropout_step,
+               .first_window = slice.first_window,
+               .windows_per_repeat = slice.windows.tokens.rows});
   const auto batch_tokens = static_cast<float>(request.batch_size * request.seq_len);
   const op::Stream stream = outer.add_loss(outer.read_out(), 1 / batch_tokens, parameters.gradient(parameters.loss));
   ready(parameters.run(Role::head_matrix));
@@ -119,8 +132,9 @@ void Plan::record_generation() {
   Recorder restart = record(Task::restart);
   for (int64_t number = 0; number < spec_.request.num_blocks; ++number) {
     for (const StateDeclaration& declared : parameters.block.state) {
-      state.push_back(planner_.take(Use::saved, declared.tokens * spec_.request.time_steps, declared.channels,
-                                    declared.holds_spikes ? DType::bit : DType::f32));
+      state.push_back(
+          planner_.take(Use::saved, declared.tokens * rows_per_token(spec_.request), declared.channels,
+                        declared.holds_spikes ? output_type(spec_.request, layout_->formats()) : DType::f32));
       restart.emit(op::Clear{state.back()});
     }
   }
@@ -136,6 +150,12 @@ void Plan::record_generation() {
 Footprint Plan::footprint() const {
   const Planner::Level& peak = planner_.peak();
   Footprint result{.planned_mb = to_mb(peak.total), .parameters = parameters.count};
+  for (const Parameter& parameter : parameters.declared) {
+    result.weight_bytes += parameter.weights.bytes();
+    for (size_t state = 0; state < parameters.optimizer.state.size(); ++state) {
+      result.optimizer_state_bytes += parameters.in(optimizer_slot(state), parameter.role, parameter.weights).bytes();
+    }
+  }
   Bytes optimizer = 0;
   for (size_t use = 0; use < kUses; ++use) {
     if (static_cast<Use>(use) <= Use::copies) optimizer += peak.by_use[use];

@@ -34,6 +34,7 @@ class Plan {
   struct Slice {
     op::Windows windows;
     int64_t tokens;
+    int64_t first_window;  // Among this process's windows, in the first repeat.
   };
 
   Recorder record(Task task, int64_t repeats = 1);
@@ -56,6 +57,7 @@ class Plan {
   Parameters parameters;
   Tensor workspace;
   Tensor control;       // A StepControl.
+  Tensor dropout_step;  // A DropoutStep; absent without dropout.
   Tensor tokens;        // i32 (windows, seq_len + 1). Generation: the token, an unused next token, then its position.
   Tensor spike_counts;  // i64, by SpikeLayer.
   Tensor evaluation_loss;  // Of the last evaluate or evaluate_one.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "memory/planner.h"
+#include "model/coding.h"
 
 namespace spikefit {
 namespace {
@@ -53,8 +54,10 @@ int64_t tracks_of(const Spec& spec) {
 Slices::Slices(const Spec& spec, const BlockDefinition& block, const Layout& layout, int64_t tracks)
     : batch(batch_of(spec)) {
   const Request& request = spec.request;
+  // The Layout reckons with a few rows for each token. Where there is only one, a slice takes more tokens.
+  const int64_t factor = std::max<int64_t>(block.slice_factor, coding_of(request) == Coding::spikes ? 1 : 4);
   track_tokens = std::min(micro_batch_of(spec) / tracks * request.seq_len,
-                          std::max(request.seq_len, block.slice_factor * layout.slice_tokens(request.d_model)));
+                          std::max(request.seq_len, factor * layout.slice_tokens(request.d_model)));
   const int64_t share = divide_up(batch, tracks), turns = divide_up(share, track_tokens / request.seq_len);
   windows = std::min(batch, tracks * divide_up(share, turns));  // This makes the slices as even as they can be.
 }

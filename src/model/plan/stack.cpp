@@ -1,6 +1,39 @@
 #include "model/plan/stack.h"
 
+#include <algorithm>
+
+#include "model/coding.h"
+
 namespace spikefit {
+
+void spread_matrices(Recorder& recorder, const Parameters& parameters, const Tracks& tracks,
+                     const RecordMatrix& record) {
+  const auto record_one = [&](Recorder& on, const Linear& linear) {
+    const Planner::Scope scope(on.planner);
+    record(on, linear);
+  };
+  if (tracks.count == 1) {
+    for (const Linear& linear : parameters.linears) record_one(recorder, linear);
+    return;
+  }
+  Planner measured;
+  Recorder measuring(*tracks.layout, measured, nullptr);
+  for (const Linear& linear : parameters.block_linears(0)) record_one(measuring, linear);
+
+  const Planner::Scope scope(recorder.planner);
+  std::vector<Planner> planners;
+  while (std::ssize(planners) < std::min(tracks.count, std::ssize(parameters.linears))) {
+    planners.push_back(recorder.planner.set_aside(measured.peak()));
+  }
+  if (!recorder.keeps()) return;
+  std::vector<int64_t> loads(planners.size());
+  for (const Linear& linear : parameters.linears) {
+    const int64_t track = std::ranges::min_element(loads) - loads.begin();
+    loads[track] += linear.weights.size();
+    Recorder on_track = recorder.on_track(track, *tracks.layout, planners[track]);
+    record_one(on_track, linear);
+  }
+}
 
 Stack::Track::Track(const Recorder& given, const Spec& spec, const Parameters& parameters, const Layers::Setup& setup,
                     int64_t track_number, int64_t row)
@@ -27,13 +60,14 @@ Stack::Stack(Recorder& recorder, const Spec& spec, const Parameters& parameters,
     tracks_.emplace_back(recorder, spec, parameters, setup, 0, 0);
     return;
   }
-  const int64_t window_rows = setup.seq_len * spec.request.time_steps, windows = setup.x.rows / window_rows;
+  const int64_t window_rows = setup.seq_len * rows_per_token(spec.request), windows = setup.x.rows / window_rows;
   for (int64_t number = 0; number < tracks.count; ++number) {
     const Planner own = recorder.planner.set_aside(tracks.buffers);
     const int64_t first = windows * number / tracks.count, end = windows * (number + 1) / tracks.count;
     if (first == end || !recorder.keeps()) continue;
     Layers::Setup part = setup;
     part.x = setup.x.slice(first * window_rows, (end - first) * window_rows);
+    part.first_window += first;
     tracks_.emplace_back(recorder.on_track(number, *tracks.layout, planners_.emplace_back(own)), spec, parameters, part,
                          number, first * window_rows);
   }
@@ -46,7 +80,7 @@ Tracks Stack::plan_tracks(const Spec& spec, const Parameters& parameters, Planne
   const Tracks none;
   Planner own;
   Recorder recorder(layout, own, nullptr);
-  const Tensor x{0, track_tokens * spec.request.time_steps, spec.request.d_model};
+  const Tensor x{0, track_tokens * rows_per_token(spec.request), spec.request.d_model};
   Stack stack(recorder, spec, parameters, none, {.x = x, .seq_len = spec.request.seq_len, .learns = learns});
   // Every block's backward pass needs the same room, so one is enough to measure it.
   if (learns) stack.backward(0, {x, {0, x.rows, x.columns, layout.formats().operand}});

@@ -17,6 +17,10 @@ struct Tracks {
   Tensor bias_gradients;
 };
 
+// Calls `record` for each of the blocks' matrices. With tracks, each matrix goes to the one that has had least so far.
+void spread_matrices(Recorder& recorder, const Parameters& parameters, const Tracks& tracks,
+                     const RecordMatrix& record);
+
 // Records all the blocks for one slice, on tracks if there are any.
 class Stack {
  public:

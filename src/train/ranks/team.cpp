@@ -51,11 +51,12 @@ WindowSource Team::scatter(int64_t count, const WindowSource& batch) {
   };
 }
 
-void Team::compute_gradient(const WindowSource& batch) {
+void Team::compute_gradient(int64_t step, const WindowSource& batch) {
   const WindowSource windows = scatter(engine_.spec().request.batch_size, batch);
-  if (reducer_ == nullptr) return engine_.compute_gradient(windows);
+  if (reducer_ == nullptr) return engine_.compute_gradient(windows, {}, {step});
   engine_.compute_gradient(
-      windows, [this](float* data, int64_t count, void* stream) { reducer_->start_sum(data, count, stream); });
+      windows, [this](float* data, int64_t count, void* stream) { reducer_->start_sum(data, count, stream); },
+      {step, reducer_->rank() * own_windows_});
   reducer_->finish_sums();
 }
 

@@ -19,8 +19,8 @@ class Team {
   // Gives every engine this slot of the leader's.
   void share(Slot slot);
 
-  // Leaves the gradient of a whole batch in every engine. Only the leader's `batch` is called.
-  void compute_gradient(const WindowSource& batch);
+  // Leaves the gradient of this step's whole batch in every engine. Only the leader's `batch` is called.
+  void compute_gradient(int64_t step, const WindowSource& batch);
   // This rank's part of the summed loss of up to `batch_size` windows.
   double evaluate(int64_t count, const WindowSource& batch);
 
