@@ -1,6 +1,7 @@
+find_package(Crc32c CONFIG REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 
-spikefit_layer(text spikefit_base spikefit_request)
+spikefit_layer(text spikefit_base spikefit_request Crc32c::crc32c)
 # For its UTF-8 macros only.
 target_include_directories(spikefit_text SYSTEM PRIVATE ${ICU_INCLUDE_DIRS})
 

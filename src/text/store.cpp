@@ -44,6 +44,11 @@ int64_t Record::number(const std::string& key) const { return value_of<int64_t>(
 
 const std::string& Record::string(const std::string& key) const { return value_of<std::string>(values_, key, path_); }
 
+bool can_be_replaced(const Error& error) {
+  return (error.kind() == ErrorKind::damaged || error.kind() == ErrorKind::too_large) &&
+         error.message().code != "newer_format";
+}
+
 std::optional<std::string> declared_separator(std::string_view config, std::string_view label) {
   // These files can list thousands of tokens, past parse_json's limits, so all else is dropped as it is read.
   const Json roles = Json::parse(

@@ -9,14 +9,15 @@
 #include <vector>
 
 #include "base/files.h"
+#include "spikefit/error.h"
 
 // This layer's files under the spikefit home:
 //   datasets/ID/dataset.json, text         a dataset's record and its text
 //   datasets/ID/TOKENIZER_DIGEST.tokens    that text as one tokenizer's ids
 //   datasets/ID/*.sums                     the checksums of the text's or a token file's blocks
 //   datasets/ID/added                      an empty file, there if the user added the dataset
-//   datasets/sources/FINGERPRINT.json      which dataset some unchanged files gave
-//   tokenizers/NAME.json                   what a name means
+//   datasets/sources/FINGERPRINT.json      the dataset that some large files gave when they were last read
+//   tokenizers/NAME.json                   the digest of the tokenizer that has this name
 //   tokenizers/pinned/DIGEST/              tokenizer.json, about.json, perhaps tokenizer_config.json
 namespace spikefit::text {
 
@@ -52,6 +53,9 @@ class Record {
   fs::path path_;
   Values values_;
 };
+
+// Whether the error says that a stored file is damaged, and not that a later spikefit wrote it.
+bool can_be_replaced(const Error& error);
 
 // The token that a tokenizer_config.json or special_tokens_map.json gives for `eos_token`, else `sep_token`.
 std::optional<std::string> declared_separator(std::string_view config, std::string_view label);

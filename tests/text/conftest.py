@@ -27,7 +27,8 @@ class Tool:
     def run(self, status, command, *words, stdin=b"", **options):
         arguments = [PROGRAM, self.home, command, *map(str, words), *(f"{k}={v}" for k, v in options.items())]
         done = subprocess.run(arguments, input=stdin, capture_output=True, env=self.env, timeout=300)
-        assert (done.returncode, done.stderr) == (status, b""), done.stdout[:1000]
+        assert done.returncode in ((0, 1) if status is None else (status,)), done.stdout[:1000]
+        assert done.stderr == b""
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def all(self, *words, **options):
@@ -57,3 +58,8 @@ def hub_cache(tmp_path_factory):
 @pytest.fixture
 def tool(tmp_path, hub_cache):
     return Tool(tmp_path, hub_cache)
+
+
+@pytest.fixture
+def cases():
+    return Path(__file__).with_name("cases")

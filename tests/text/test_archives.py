@@ -130,4 +130,4 @@ def test_an_upload_past_its_limit_is_refused_and_leaves_nothing(tool, body, opti
 def test_an_upload_at_its_limit_is_taken_and_its_name_is_only_a_label(tool):
     dataset = tool("dataset", stdin=gzip.compress(b"a" * 20_000), upload="../../x.txt.gz", limit=20_000)
     assert (dataset["bytes"], dataset["name"]) == (20_000, "../../x.txt.gz")
-    assert [path.name for path in tool.stored_files()] == ["dataset.json", "text"]
+    assert [path.name for path in tool.stored_files()] == ["added", "dataset.json", "text", "text.sums"]

@@ -3,6 +3,7 @@
 import codecs
 import os
 import random
+import re
 
 import pytest
 
@@ -122,3 +123,20 @@ def test_standard_input(tool, path):
     assert tool.text(path, stdin=b'{"text": "a"}\n{"text": "b"}') == "a\n\nb"
     assert tool.text(path, stdin=b"n,body\n1,a\n", text_field="body") == "a"
     assert tool.text(path, stdin=b"{not JSON}\n") == "{not JSON}\n"
+
+
+@pytest.mark.parametrize("name", ["UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"])
+def test_the_encoding_that_a_refusal_suggests_gives_the_text(tool, name):
+    text = "Un café, please. 猫\n"
+    path = tool.write("a.txt", text.encode(name))
+    assert tool.refusal("dataset", path).endswith(f"--encoding {name}.")
+    assert tool.text(path, encoding=name) == text
+    other = "UTF-16" if name == "UTF-16LE" else "UTF-16LE"
+    assert tool.refusal("dataset", path, encoding=other).endswith(f"--encoding {name}.")
+
+
+@pytest.mark.parametrize(
+    "content", ["吾輩は猫である。\n".encode("utf-16-be"), b"abc\0\1\2", "café noir".encode("latin-1")]
+)
+def test_no_encoding_is_suggested_without_evidence(tool, content):
+    assert not re.search(r"--encoding \w", tool.refusal("dataset", tool.write("a.txt", content)))

@@ -1,7 +1,9 @@
 """JSON Lines, CSV, TSV and Parquet.
 
 The Parquet files hold DOCUMENTS, as pyarrow writes them. named.parquet has the columns id, url and Text, a null, two
-row groups and page checksums. only_string.parquet has a list, a binary column and `body`, under zstd.
+row groups and page checksums. unnamed.parquet has a list of strings, a binary column and `body`, under zstd.
+stream.arrow, file.feather (LZ4) and nested.parquet hold one table in two batches: DOCUMENTS and a null as large strings
+(`text`), a dictionary (`coded`), string views (`view`), in a struct (`page.body`) and in chats with parts (`messages`).
 """
 
 import csv
@@ -153,9 +155,88 @@ def test_a_cell_that_says_text_is_not_a_header(tool):
 
 def test_parquet(tool):
     assert tool.text(FILES / "named.parquet") == CLEAN
-    assert tool.text(FILES / "only_string.parquet") == CLEAN
+    assert tool.text(FILES / "unnamed.parquet", text_field="body") == CLEAN
+    assert "'tags', 'body'" in tool.refusal("dataset", FILES / "unnamed.parquet")
     assert tool.text(FILES / "named.parquet", text_field="url") == "a\n\nb\n\nc\n\nd"
     assert "'id', 'url', 'Text'" in tool.refusal("dataset", FILES / "named.parquet", text_field="id")
     data = (FILES / "named.parquet").read_bytes()
     for broken in (data[:-20], data.replace(b"third", b"thirs"), b"words"):
         assert "a.parquet is cut off or damaged" in tool.refusal("dataset", tool.write("a.parquet", broken))
+
+
+@pytest.mark.parametrize("name", ["stream.arrow", "file.feather", "nested.parquet"])
+def test_each_kind_of_column(tool, name):
+    data = (FILES / name).read_bytes()
+    assert tool.text(tool.write("no ending", data)) == CLEAN
+    for field in ("coded", "view", "page.body"):
+        assert tool.text(FILES / name, text_field=field) == CLEAN
+    assert tool.text(FILES / name, text_field="messages") == "\n\n".join(f"Q\n{text}" for text in DOCUMENTS)
+    assert tool.text(FILES / name, text_field="page.body,text") == "\n\n".join(f"{a}\n{a}" for a in DOCUMENTS)
+    assert "'page.body'" in tool.refusal("dataset", FILES / name, text_field="vector")
+    assert "cut off or damaged" in tool.refusal("dataset", tool.write(name, data[:-20]))
+
+
+def test_an_arrow_file_with_a_changed_byte_is_read_or_refused(tool):
+    data, generator = (FILES / "stream.arrow").read_bytes(), random.Random(5)
+    assert "damaged" in tool.refusal("dataset", tool.write("a.arrow", data.replace(b"third", b"th\xffrd")))
+    for _ in range(15):
+        changed = bytearray(data)
+        changed[generator.randrange(len(data))] = generator.randrange(256)
+        answer = tool.run(None, "dataset", tool.write("a.arrow", changed), text_field="messages,coded")[0]
+        assert answer.get("kind", "invalid_request") == "invalid_request"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['"Shut it," he said.', "Nobody moved."],
+        ['"Then I will', "The rain began.", 'do it."'],
+        ['"Never closed', "and more"],
+        ['"Yes."', "No."],
+        ['He said "go".', '"Well, why?"'],
+        ["plain"] * 40_000 + ['"Late," she said.'],
+    ],
+    ids=range(6),
+)
+def test_quote_marks_in_a_tsv_survive_whether_a_script_or_a_spreadsheet_wrote_it(tool, cells):
+    joined = "id\ttext\n" + "".join(f"{i}\t{cell}\n" for i, cell in enumerate(cells))
+    assert tool.text(tool.write("a.tsv", joined)) == "\n\n".join(cells)
+    assert tool.text(tool.write("a.tsv", table(delimiter="\t", documents=cells))) == "\n\n".join(cells)
+
+
+def test_a_tsv_with_every_cell_quoted_or_with_both_kinds_of_quote(tool):
+    assert tool.text(tool.write("a.tsv", '"id"\t"text"\n"1"\t"Yes."\n')) == "Yes."
+    mixed = tool.write("a.tsv", 'id\ttext\n1\t"a\nb"\n2\t"Go," he said.\n')
+    assert "closing quote at line 4" in tool.refusal("dataset", mixed)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("time", ["2026-03-01T10:00:00Z", "2026-03-01 10:00:00.25+09:00", "2026-03-01 10:00:00 UTC"])
+def test_a_timestamp_is_not_text(tool, name, time):
+    assert tool.text(tool.write(name, FORMATS[name]("body", created=time))) == CLEAN
+
+
+def test_pythons_nan_and_infinity(tool):
+    records = [{"text": "NaN, Infinity", "x": [float("inf"), -float("inf")]}, {"text": float("nan")}, {"text": "b"}]
+    for content in (json.dumps(records, indent=1), "\n".join(map(json.dumps, records))):
+        assert tool.text(tool.write("a.json", content)) == "NaN, Infinity\n\nb"
+
+
+def test_indented_objects_one_after_another(tool):
+    content = "".join(json.dumps({"text": text, "x": {"y": "}"}}, indent=2) + "\n" for text in DOCUMENTS)
+    assert tool.text(tool.write("a.json", content)) == tool.text("-", stdin=content.encode()) == CLEAN
+    assert "broken JSON at line 8" in tool.refusal("dataset", tool.write("a.json", content.replace('line",', "line,")))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl.00", "a.csv", "a.json", "a.dat"])
+def test_the_options_hold_whatever_the_name(tool, name):
+    assert tool.text(tool.write(name, json_lines("body", url="here")), text_field="body") == CLEAN
+    assert tool.text(tool.write(name, table("body", url="here")), text_field="body") == CLEAN
+    assert tool.text(tool.write(name, table(delimiter=":")), delimiter=":") == CLEAN
+    assert "no field 'body'" in tool.refusal("dataset", tool.write(name, "Once upon\na time.\n"), text_field="body")
+    assert "Leave --delimiter out" in tool.refusal("dataset", tool.write(name, json_lines()), delimiter=";")
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.00", "a.jsonl.aa", "a.jsonl-00000-of-00002", "a.jsonl.txt", "a.csv.1"])
+def test_a_numbered_part_has_the_format_of_the_whole(tool, name):
+    assert tool.text(tool.write(name, table() if ".csv" in name else json_lines())) == CLEAN

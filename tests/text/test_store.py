@@ -1,9 +1,12 @@
 """Datasets and token files under the spikefit home."""
 
 import hashlib
+import itertools
 import json
 import os
+import random
 import struct
+import time
 from pathlib import Path
 
 import pytest
@@ -67,7 +70,7 @@ def test_cached_tokens_load_no_module_and_a_damaged_file_is_made_again(tool, tra
     whole = cached.read_bytes()
     # A stray byte would shift every id. The other two count impossible numbers of unknown tokens.
     wrong_counts = [whole[:-32] + struct.pack("<q", count) + whole[-24:] for count in (-1, first["count"] + 1)]
-    for damaged in (whole[2:], b"\0" + whole, *wrong_counts):
+    for damaged in (whole[2:], b"\0" + whole, bytes(8) + whole[8:], *wrong_counts):
         cached.write_bytes(damaged)
         assert tool("tokens", dataset=dataset, digest=digest) == first
         assert cached.read_bytes() == whole
@@ -117,3 +120,75 @@ def test_a_pinned_tokenizer_outlives_its_name_until_a_clean(tool, trained):
     tool("clean")
     assert "no stored tokenizer" in tool.refusal("tokens", dataset=dataset, digest=digest, kind="not_found")
     assert fresh.exists() and tool("tokens", dataset=dataset, digest=other["digest"])["count"] > 0
+
+
+# Past the size up to which a file is checked in full when it is opened.
+LARGE = b"".join(b"line %09d of the text\n" % (number * 7919) for number in range(4096)) * 160
+DAMAGED_AT = 9 << 20
+
+
+def zero_a_block(path, offset=DAMAGED_AT):
+    """As a failing disk does it, without changing the file's times."""
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(bytes(4096))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def window(tool, first, *words, count=300, **options):
+    return bytes(tool("tokens", *words, first=first, count=count, **options)["ids"])
+
+
+def test_windows_of_any_size_and_place_are_read_through_their_blocks(tool):
+    generator = random.Random(7)
+    text = bytes(generator.choices(b"abcdefgh", k=3 * 4096 + 5))
+    dataset = tool("dataset", tool.write("a.txt", text))["id"]
+    edges = [0, 1, 4095, 4096, 4097, 8192, len(text) - 5, len(text)]
+    for first, end in itertools.combinations(edges, 2):
+        assert window(tool, first, count=end - first, dataset=dataset) == text[first:end]
+
+
+def test_a_damaged_block_of_a_large_text_is_named_and_reading_the_file_again_mends_it(tool):
+    source = tool.write("a.txt", LARGE)
+    dataset = tool("dataset", source)["id"]
+    stored = tool.home / "datasets" / dataset / "text"
+    zero_a_block(stored)
+    assert window(tool, 0, dataset=dataset) == LARGE[:300]
+    message = tool.refusal("tokens", dataset=dataset, first=DAMAGED_AT - 10, count=20, kind="damaged")
+    assert f"{stored} is damaged" in message
+    assert window(tool, DAMAGED_AT, source) == LARGE[DAMAGED_AT:][:300]
+
+    # Adding it checks every block, and so does any use after something has written to it.
+    zero_a_block(stored)
+    tool("dataset", source, use="keep")
+    assert stored.read_bytes() == LARGE
+    zero_a_block(stored)
+    os.utime(stored, (time.time() + 5,) * 2)
+    tool("dataset", source)
+    assert stored.read_bytes() == LARGE
+
+    zero_a_block(stored.with_name("text.sums"), 0)
+    assert window(tool, 0, dataset=dataset) == LARGE[:300]
+
+
+def test_a_damaged_block_of_a_large_token_file_is_made_again_when_it_is_read(tool):
+    dataset = tool("dataset", tool.write("a.txt", LARGE), tool.write("b.txt", "end"))["id"]
+    tool("tokens", dataset=dataset, quiet=1)
+    (cached,) = tool.home.rglob("*.tokens")
+    zero_a_block(cached)
+    assert window(tool, 0, dataset=dataset) == LARGE[:300]
+    assert not cached.read_bytes().startswith(LARGE)
+    assert window(tool, DAMAGED_AT, dataset=dataset) == LARGE[DAMAGED_AT:][:300]
+    assert cached.read_bytes().startswith(LARGE)
+
+
+def test_files_from_before_there_were_checksums_are_checked_once(tool, trained):
+    dataset, digest = trained
+    ids = tool("tokens", dataset=dataset, digest=digest)["ids"]
+    (cached,) = tool.home.rglob("*.tokens")
+    cached.write_bytes(b"\0\0" + cached.read_bytes()[2:])
+    for path in tool.home.rglob("*.sums"):
+        path.unlink()
+    assert tool("tokens", dataset=dataset, digest=digest)["ids"] == ids
+    assert len(list(tool.home.rglob("*.sums"))) == 2

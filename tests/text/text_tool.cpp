@@ -40,10 +40,16 @@ struct Tool {
   std::map<std::string, std::string> options;
   std::vector<fs::path> words;
 
+  Use use() {
+    const std::string& name = options["use"];
+    return name == "keep" ? Use::keep : name == "train" ? Use::train : name == "validate" ? Use::validate : Use::read;
+  }
+
   Dataset dataset() {
     const ReadOptions reading{options["encoding"], options["text_field"], options["delimiter"]};
     if (options.contains("dataset")) return find_dataset(home, options["dataset"]);
-    if (!options.contains("upload")) return words.empty() ? sample_dataset(home) : add_dataset(home, words, reading);
+    if (!options.contains("upload"))
+      return words.empty() ? sample_dataset(home) : add_dataset(home, words, reading, use());
     Upload upload(home, options["upload"], reading, std::stoll(options["limit"]));
     char block[1000];
     while (const size_t got = std::fread(block, 1, sizeof(block), stdin)) upload.write(block, got);
@@ -62,8 +68,12 @@ struct Tool {
     const TokenFile file = prepare_tokens(home, set, tokenizer(), [&](double) {
       if (options.contains("stop")) throw Error(ErrorKind::conflict, "Stopped.");
     });
-    std::vector<int32_t> ids(options.contains("quiet") ? 0 : file.view.count);
+    std::vector<int32_t> ids(options.contains("quiet") || options.contains("first") ? 0 : file.view.count);
     file.view.copy(0, ids);
+    if (options.contains("first")) {
+      ids.resize(std::stoul(options["count"]));
+      file.view.copy(std::stoll(options["first"]), ids);
+    }
     const bool heavy = read_file("/proc/self/maps", size_t{1} << 20).find("libspikefit_") != std::string::npos;
     fmt::println(R"({{"dataset": "{}", "ids": {}, "count": {}, "text_bytes": {}, "unknown_share": {}, "modules": {}}})",
                  set.id, ids, file.view.count, file.text_bytes, file.unknown_share(), heavy);
@@ -86,13 +96,23 @@ struct Tool {
     if (command == "tokens") tokens();
     if (command == "stream") stream();
     if (command == "dataset") print(dataset());
+    if (command == "reading") {
+      const Dataset set = dataset();
+      fmt::println(R"({{"id": "{}", "validation_id": "{}", "summary": {}}})", set.id, set.reading.validation_id,
+                   json(summary(set, nullptr).text));
+    }
     if (command == "delete_dataset") fmt::println("{}", delete_dataset(home, name));
     if (command == "fetch") print(fetch_tokenizer(home, name));
     if (command == "add") print(add_tokenizer(home, words.at(0), name));
     if (command == "train") print(train_tokenizer(home, dataset(), std::stoll(options["vocab_size"]), name));
     if (command == "delete_tokenizer") delete_tokenizer(home, name);
     if (command == "vocab_size") fmt::println("{}", known_vocab_size(home, name).value_or(-1));
-    if (command == "clean") fmt::println("{}", clean_caches(home, {options["dataset"]}, {options["digest"]}));
+    if (command == "clean") {
+      int64_t freed = 0;
+      for (const fs::path& path : unused_caches(home, {options["dataset"]}, {options["digest"]}))
+        freed += remove_tree(path);
+      fmt::println("{}", freed);
+    }
     if (command == "files") {
       for (const fs::path& file : tokenizer().files()) fmt::println("{}", json(file.native()));
     }

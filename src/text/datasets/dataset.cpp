@@ -6,6 +6,8 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/spelling.h"
+#include "text/datasets/dataset_record.h"
 #include "text/read/inputs.h"
 #include "text/store.h"
 #include "text/utf8.h"
@@ -15,30 +17,33 @@ namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 
-bool has_file(const fs::path& home, std::string_view id, std::string_view name) {
-  std::error_code ignored;
-  return is_hexadecimal(id) && fs::exists(datasets_folder(home) / id / name, ignored);
+// What a file in the sources folder remembers of the last time that some files were read.
+Record::Values source_values(const Dataset& dataset) {
+  Record::Values values = values_of(dataset.reading);
+  values.insert({{"dataset", dataset.id}, {"name", dataset.name}});
+  return values;
 }
 
-std::optional<Dataset> read_dataset(const fs::path& home, std::string_view id) {
-  if (!is_hexadecimal(id)) return std::nullopt;
-  const fs::path path = datasets_folder(home) / id / kDatasetRecord;
-  const bool added = has_file(home, id, kAddedMark);
-  const auto record = Record::read(path);
-  if (!record && added) fail(ErrorKind::damaged, "record_missing", "{path} is missing.", path.string());
-  if (!record) return std::nullopt;
-  Dataset dataset{std::string(id),           record->string("digest"),     record->string("name"),
-                  record->number("bytes"),   record->number("documents"),  record->string("preview"),
-                  record->number("created"), record->number("sample") != 0};
-  dataset.origin = added ? Origin::added : record->number("format_version") < 2 ? Origin::unknown : Origin::copied;
+// Fails unless the dataset's text passes the check that this use asks for.
+Dataset find_usable(const fs::path& home, std::string_view id, Use use) {
+  Dataset dataset = find_dataset(home, id);
+  open_stored_text(home, dataset, use == Use::keep ? Check::whole : Check::quick);
   return dataset;
 }
 
-// The dataset that a fingerprint's record names, if it is still there and whole.
-std::optional<Dataset> remembered(const fs::path& home, const fs::path& record_path) try {
-  const auto record = Record::read(record_path);
-  auto dataset = record ? read_dataset(home, record->string("dataset")) : std::nullopt;
-  if (dataset) open_stored_text(home, *dataset);
+// The dataset that the same files gave before, unless it or its validation split is gone or damaged.
+std::optional<Dataset> remembered(const fs::path& home, const fs::path& source_path, Use use) try {
+  const auto source = Record::read(source_path);
+  if (!source) return std::nullopt;
+  Dataset dataset = find_usable(home, source->string("dataset"), use);
+  dataset.name = source->string("name");
+  dataset.reading = reading_in(*source);
+  const std::string& validation_id = dataset.reading.validation_id;
+  if (!validation_id.empty()) find_usable(home, validation_id, use);
+  if (use == Use::keep) {
+    mark_added(home, validation_id);
+    write_dataset(home, dataset, use);
+  }
   return dataset;
 } catch (const Error&) {
   return std::nullopt;
@@ -46,20 +51,19 @@ std::optional<Dataset> remembered(const fs::path& home, const fs::path& record_p
 
 }  // namespace
 
-Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, const ReadOptions& options, Use) {
-  if (paths.empty()) fail_uncoded(ErrorKind::invalid_request, "A dataset needs at least one file.");
+Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, const ReadOptions& options, Use use) {
+  if (paths.empty()) fail(ErrorKind::invalid_request, "no_files", "A dataset needs at least one file.");
   check_options(options);
-  const std::vector<fs::path> files = list_inputs(paths);
-  const std::optional<std::string> unchanged = fingerprint(files, options);
-  const fs::path record = sources_folder(home) / (unchanged.value_or("") + ".json");
-  if (auto known = unchanged ? remembered(home, record) : std::nullopt) return *std::move(known);
+  const std::vector<Input> inputs = list_inputs(paths);
+  const std::optional<std::string> unchanged = fingerprint(inputs, options, use);
+  const fs::path source_path = sources_folder(home) / (unchanged.value_or("") + ".json");
+  if (auto known = unchanged ? remembered(home, source_path, use) : std::nullopt) return *std::move(known);
 
   const std::string others = paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "";
-  DatasetWriter writer(home, input_label(paths[0]) + others, kNoLimit);
-  CorpusReader reader(options, datasets_folder(home), kNoLimit, writer);
-  for (const fs::path& file : files) read_input(file, datasets_folder(home), reader);
-  Dataset dataset = writer.commit();
-  if (unchanged) Record::write(record, {{"dataset", dataset.id}});
+  CorpusReader reader(home, input_label(paths[0]) + others, options, use, kNoLimit);
+  for (const Input& input : inputs) read_input(input, datasets_folder(home), reader);
+  Dataset dataset = reader.commit();
+  if (unchanged) Record::write(source_path, source_values(dataset));
   return dataset;
 }
 
@@ -73,14 +77,17 @@ Upload::Upload(fs::path home, std::string name, ReadOptions options, int64_t lim
 }
 
 void Upload::write(const void* data, size_t bytes) {
-  check_limit(spool_.size() + static_cast<int64_t>(bytes), limit_, "The upload", "");
+  if (spool_.size() + static_cast<int64_t>(bytes) > limit_) {
+    fail(ErrorKind::too_large, "upload_too_large", "The upload is over the limit of {limit} bytes.",
+         with_commas(limit_));
+  }
   spool_.write(data, bytes);
 }
 
 Dataset Upload::finish() {
-  DatasetWriter writer(home_, name_, limit_);
-  CorpusReader(options_, datasets_folder(home_), limit_, writer).read(spool_.since(0, name_, printable(name_)));
-  return writer.commit();
+  CorpusReader reader(home_, name_, options_, Use::keep, limit_);
+  reader.read(spool_.since(0, name_, printable(name_)));
+  return reader.commit();
 }
 
 void mark_added(const fs::path& home, std::string_view id) {
@@ -91,7 +98,7 @@ void mark_added(const fs::path& home, std::string_view id) {
 
 Dataset find_dataset(const fs::path& home, std::string_view id) {
   if (auto dataset = read_dataset(home, id)) return *std::move(dataset);
-  fail_uncoded(ErrorKind::not_found, "There is no dataset '{}'.", printable(id));
+  fail(ErrorKind::not_found, "no_such_dataset", "There is no dataset '{id}'.", printable(id));
 }
 
 std::vector<Dataset> list_datasets(const fs::path& home) {

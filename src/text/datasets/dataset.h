@@ -43,7 +43,8 @@ struct Dataset {
   std::string id;      // The start of `digest`, so the same text always has the same id.
   std::string digest;  // SHA-256 of the stored text.
   std::string name;
-  int64_t bytes = 0;  // As UTF-8, with a blank line between documents: the number of `byte` tokens.
+  int64_t bytes = 0;         // As UTF-8, with a blank line between documents: the number of `byte` tokens.
+  int64_t stored_bytes = 0;  // The size of its file.
   int64_t documents = 0;
   std::string preview;  // The first few hundred characters. They may include control characters.
   int64_t created = 0;  // Seconds since 1970.
@@ -53,8 +54,8 @@ struct Dataset {
   std::optional<Message> damage;  // Why its record cannot be read. Then only `id` and `origin` are known.
 };
 
-// One line on what was taken and left out, and on what `validation` holds out if it is given.
-std::string summary(const Dataset& dataset, const Dataset* validation = nullptr);
+// One line on what was taken and left out, and on what is held out: `validation`, else that `fraction` of the text.
+Message summary(const Dataset& dataset, const Dataset* validation, std::optional<double> fraction = {});
 
 // What a caller is going to do with the text.
 enum class Use {
@@ -65,13 +66,14 @@ enum class Use {
 };
 
 // Files and folders, in this order; "-" is standard input. Large files that have not changed are not read again.
+// The result's `name` and `reading` are those of these files, even if others gave the same text before.
 Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, const ReadOptions& options = {},
                     Use use = Use::read);
 
 // The built-in sample text, stored like any other so that a job on it can resume after an upgrade.
 Dataset sample_dataset(const fs::path& home);
 
-// One file that arrives in pieces. Nothing is left behind unless finish() returns.
+// One file that arrives in pieces, and becomes the user's own dataset. Nothing is left behind unless finish() returns.
 class Upload {
  public:
   // The ending of `name` tells the format. It is a label, never opened as a path.

@@ -9,8 +9,8 @@ namespace spikefit::text {
 
 Dataset sample_dataset(const fs::path& home) {
   DatasetWriter writer(home, "the built-in sample", std::numeric_limits<int64_t>::max());
-  writer.add_document(spikefit_sample_text);
-  return writer.commit(true);
+  writer.append(spikefit_sample_text);
+  return writer.commit(Use::read, true);
 }
 
 }  // namespace spikefit::text

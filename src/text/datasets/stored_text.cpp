@@ -4,6 +4,8 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/spelling.h"
+#include "text/datasets/dataset_record.h"
 #include "text/store.h"
 #include "text/utf8.h"
 
@@ -14,12 +16,43 @@ constexpr unsigned char kFirstMark = 0xFD;
 constexpr size_t kBufferBytes = size_t{128} << 10;
 constexpr size_t kPreviewBytes = 600;
 constexpr size_t kIdLength = 16;
-// Checking the digest of more would delay each start.
-constexpr int64_t kLargestChecked = int64_t{16} << 20;
+constexpr int64_t kLargestQuicklyChecked = int64_t{16} << 20;
+// How many fields, or files that were left out, a Reading names.
+constexpr size_t kMostNamed = 5;
 
-bool is_whole(const fs::path& path, int64_t size, std::string_view digest) {
-  std::error_code error;
-  return std::cmp_equal(fs::file_size(path, error), size) && (size > kLargestChecked || sha256_of_file(path) == digest);
+// `count` includes this name.
+void add_to_list(std::string& list, std::string_view name, size_t count) {
+  if (count > kMostNamed + 1) return;
+  list.append(count > 1 ? ", " : "").append(count > kMostNamed ? "…" : printable(name, 100));
+}
+
+// The digest decides whether it is the text or its checksums that are wrong, and checksums can be made again.
+CheckedFile check_by_digest(const fs::path& path, const Dataset& dataset) {
+  std::error_code ignored;
+  if (std::cmp_equal(fs::file_size(path, ignored), dataset.stored_bytes) && sha256_of_file(path) == dataset.digest) {
+    write_checksums(path);
+    if (auto file = CheckedFile::open(path)) return *std::move(file);
+  }
+  // Without them, the next command finds the damage at once, and reads the user's files again if it has them.
+  remove_tree(checksums_path(path));
+  fail(ErrorKind::damaged, "text_damaged", "{path} is damaged: it is not the text that was stored. Add that again.",
+       path.string());
+}
+
+// A text of format version 1 has no checksums yet, and one that was written to after them is suspect.
+CheckedFile open_checked(const fs::path& path, const Dataset& dataset, Check check) {
+  std::optional<CheckedFile> file = CheckedFile::open(path);
+  std::error_code ignored;
+  const bool written_since = fs::last_write_time(path, ignored) > fs::last_write_time(checksums_path(path), ignored);
+  if (file && file->size() == dataset.stored_bytes && !written_since && passes(*file, check)) return *std::move(file);
+  return check_by_digest(path, dataset);
+}
+
+bool is_whole(const fs::path& path, const Dataset& dataset) try {
+  open_checked(path, dataset, Check::whole);
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -51,14 +84,14 @@ void marks_to_blank_lines(std::string& stored, size_t start) {
   }
 }
 
-InputFile open_stored_text(const fs::path& home, const Dataset& dataset) {
-  const fs::path path = text_path(home, find_dataset(home, dataset.id).id);
-  const int64_t size = Record::read(path.parent_path() / kDatasetRecord).value_or(Record()).number("stored_bytes");
-  if (!is_whole(path, size, dataset.digest)) {
-    fail_uncoded(ErrorKind::damaged, "{} is damaged: it is not the text that was stored. Add that again.",
-                 path.string());
-  }
-  return InputFile(path);
+bool passes(const CheckedFile& file, Check check) {
+  return (check == Check::quick && file.size() > kLargestQuicklyChecked) || file.is_whole();
+}
+
+MendingFile open_stored_text(const fs::path& home, const Dataset& dataset, Check check) {
+  const Dataset stored = find_dataset(home, dataset.id);
+  const fs::path path = text_path(home, stored.id);
+  return {open_checked(path, stored, check), [path, stored] { return check_by_digest(path, stored); }};
 }
 
 DatasetWriter::DatasetWriter(fs::path home, std::string_view name, int64_t limit)
@@ -74,8 +107,25 @@ void DatasetWriter::append(std::string_view text) {
     count(std::string_view("\n\n").substr(newlines_));
   }
   count(text);
-  buffer_ += text;
-  if (buffer_.size() >= kBufferBytes) flush();
+  if (text.size() >= kBufferBytes) {
+    flush();
+    write(text);
+  } else if ((buffer_ += text).size() >= kBufferBytes) {
+    flush();
+  }
+}
+
+void DatasetWriter::append_line(std::string_view text) {
+  if (in_document_ && !text.empty()) append("\n");
+  append(text);
+}
+
+void DatasetWriter::note_field(std::string_view path) {
+  if (fields_.size() <= kMostNamed && fields_.emplace(path).second) add_to_list(reading().fields, path, fields_.size());
+}
+
+void DatasetWriter::note_left_out(std::string_view file) {
+  add_to_list(reading().left_out, file, static_cast<size_t>(++reading().left_out_files));
 }
 
 void DatasetWriter::count(std::string_view text) {
@@ -83,21 +133,32 @@ void DatasetWriter::count(std::string_view text) {
     dataset_.preview += text.substr(0, character_start(text, kPreviewBytes - before));
   }
   dataset_.bytes += static_cast<int64_t>(text.size());
-  check_limit(dataset_.bytes, limit_, dataset_.name, " as text");
+  if (dataset_.bytes > limit_) {
+    fail(ErrorKind::too_large, "text_too_large", "{name} is over the limit of {limit} bytes as text.", dataset_.name,
+         with_commas(limit_));
+  }
   for (const char byte : text.substr(text.size() - std::min<size_t>(text.size(), 2))) {
     newlines_ = byte == '\n' ? std::min(newlines_ + 1, 2) : 0;
   }
 }
 
+void DatasetWriter::write(std::string_view stored) {
+  hash_.add(stored);
+  file_->write(stored);
+  dataset_.stored_bytes += std::ssize(stored);
+}
+
 void DatasetWriter::flush() {
-  hash_.add(buffer_);
-  file_->write(buffer_);
-  stored_bytes_ += std::ssize(buffer_);
+  write(buffer_);
   buffer_.clear();
 }
 
-Dataset DatasetWriter::commit(bool sample) {
-  if (dataset_.bytes == 0) fail_uncoded(ErrorKind::invalid_request, "{} is empty: it holds no text.", dataset_.name);
+void DatasetWriter::require_text() const {
+  if (empty()) fail(ErrorKind::invalid_request, "no_text", "{name} is empty: it holds no text.", dataset_.name);
+}
+
+Dataset DatasetWriter::commit(Use use, bool sample) {
+  require_text();
   flush();
   dataset_.digest = hash_.finish();
   dataset_.id = dataset_.digest.substr(0, kIdLength);
@@ -106,15 +167,8 @@ Dataset DatasetWriter::commit(bool sample) {
   // A whole copy stays: over NFS, replacing it would take it from jobs on other hosts.
   const fs::path path = text_path(home_, dataset_.id);
   make_folder(path.parent_path());
-  if (!is_whole(path, stored_bytes_, dataset_.digest)) file_->commit_as(path);
-  Record::write(path.parent_path() / kDatasetRecord, {{"digest", dataset_.digest},
-                                                      {"name", dataset_.name},
-                                                      {"bytes", dataset_.bytes},
-                                                      {"stored_bytes", stored_bytes_},
-                                                      {"documents", dataset_.documents},
-                                                      {"preview", dataset_.preview},
-                                                      {"created", dataset_.created},
-                                                      {"sample", int64_t{sample}}});
+  if (!is_whole(path, dataset_)) file_->commit_as(path);
+  write_dataset(home_, dataset_, use);
   return dataset_;
 }
 

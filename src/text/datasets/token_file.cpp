@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #include <array>
-#include <memory>
+#include <optional>
 
 #include "base/error.h"
 #include "text/datasets/stored_text.h"
@@ -13,60 +13,86 @@
 namespace spikefit::text {
 namespace {
 
-// It follows the ids. Later versions must keep the last two fields last.
+// What follows the ids in a token file. Later versions must keep the last two fields last.
 struct Trailer {
   TokenCounts counts;
   int64_t width = 0;
   int64_t version = kFormatVersion;
   std::array<char, 8> magic{'s', 'f', 't', 'o', 'k', 'e', 'n', 's'};
 };
+constexpr auto kTrailerBytes = static_cast<int64_t>(sizeof(Trailer));
 
 // Windows are read, not mapped: the pages of a mapping would add up to the whole file in the trainer's resident size.
-TokenFile view_tokens(InputFile file, const Dataset& dataset, TokenCounts counts, int width) {
-  const auto read = [shared = std::make_shared<InputFile>(std::move(file))](int64_t offset, std::span<std::byte> out) {
-    shared->read_at(offset, out.data(), out.size());
+TokenFile view_tokens(MendingFile file, const Dataset& dataset, TokenCounts counts, int width) {
+  const auto read = [file = std::move(file)](int64_t offset, std::span<std::byte> out) {
+    file.read_at(offset, out.data(), out.size());
   };
   return {{read, counts.tokens, width}, dataset.bytes, counts.unknown};
 }
 
-// Empty if there is no such file, or it is not whole.
-std::optional<TokenFile> open_token_file(const fs::path& path, const Dataset& dataset, int width) {
-  if (std::error_code ignored; !fs::exists(path, ignored)) return std::nullopt;
-  InputFile file(path);
-  Trailer trailer;
-  const int64_t id_bytes = file.size() - static_cast<int64_t>(sizeof(trailer));
-  if (id_bytes < 0) return std::nullopt;
-  file.read_at(id_bytes, &trailer, sizeof(trailer));
-  if (trailer.magic != Trailer().magic) return std::nullopt;
-  check_format_version(trailer.version, kFormatVersion, path);
-  const auto [tokens, unknown] = trailer.counts;
-  if (trailer.width != width || id_bytes % width != 0 || tokens != id_bytes / width) return std::nullopt;
-  if (unknown < 0 || unknown > tokens) return std::nullopt;
-  return view_tokens(std::move(file), dataset, trailer.counts, width);
-}
+// The token file of one dataset and one tokenizer.
+struct TokenCache {
+  struct Opened {
+    CheckedFile file;
+    TokenCounts counts;
+  };
+
+  fs::path home;
+  Dataset dataset;
+  Tokenizer tokenizer;
+  int width = tokenizer.is_byte() ? 1 : tokenizer.vocab_size() <= 65536 ? 2 : 4;
+  fs::path path = datasets_folder(home) / dataset.id / (tokenizer.digest() + ".tokens");
+
+  // A file that a later spikefit wrote must not be taken for a damaged one, and replaced.
+  void refuse_newer() const {
+    if (std::error_code ignored; !fs::exists(path, ignored)) return;
+    const InputFile file(path);
+    Trailer trailer;
+    if (file.size() < kTrailerBytes) return;
+    file.read_at(file.size() - kTrailerBytes, &trailer, sizeof(trailer));
+    if (trailer.magic == Trailer().magic) check_format_version(trailer.version, kFormatVersion, path);
+  }
+
+  // Empty if the file is missing or damaged, or has no checksums, as in format version 1.
+  std::optional<Opened> open(Check check) const {
+    refuse_newer();
+    std::optional<CheckedFile> file = CheckedFile::open(path);
+    if (!file) return std::nullopt;
+    Trailer trailer;
+    const int64_t id_bytes = file->size() - kTrailerBytes;
+    if (!file->read_at(id_bytes, &trailer, sizeof(trailer)) || trailer.magic != Trailer().magic) return std::nullopt;
+    const auto [tokens, unknown] = trailer.counts;
+    if (trailer.width != width || id_bytes % width != 0 || tokens != id_bytes / width) return std::nullopt;
+    if (unknown < 0 || unknown > tokens || !passes(*file, check)) return std::nullopt;
+    return Opened{*std::move(file), trailer.counts};
+  }
+
+  Opened open_or_make(Check check, const TokenizeProgress& progress) const {
+    if (auto cached = open(check)) return *std::move(cached);
+    CheckedWriter out(path);
+    const Trailer trailer{tokenize(open_stored_text(home, dataset), tokenizer, width, out, progress), width};
+    out.write({reinterpret_cast<const char*>(&trailer), sizeof(trailer)});
+    // The caller may go on to train for days, so give back the memory that the tokenizer took.
+    ::malloc_trim(0);
+    if (auto made_meanwhile = open(Check::whole)) return *std::move(made_meanwhile);
+    out.commit_as(path);
+    if (auto made = open(Check::quick)) return *std::move(made);
+    fail(ErrorKind::damaged, "damaged_again", "{path} is damaged, even after it was written again. Check the disk.",
+         path.string());
+  }
+};
 
 }  // namespace
 
 TokenFile prepare_tokens(const fs::path& home, const Dataset& dataset, const Tokenizer& tokenizer,
                          const TokenizeProgress& progress) {
-  InputFile text = open_stored_text(home, dataset);
-  if (tokenizer.is_byte() && dataset.documents == 1) {
-    const TokenCounts counts{text.size(), 0};
-    return view_tokens(std::move(text), dataset, counts, 1);
-  }
+  const MendingFile text = open_stored_text(home, dataset);
+  if (tokenizer.is_byte() && dataset.documents == 1) return view_tokens(text, dataset, {text.size(), 0}, 1);
 
-  const int width = tokenizer.is_byte() ? 1 : tokenizer.vocab_size() <= 65536 ? 2 : 4;
-  const fs::path path = text.path().parent_path() / (tokenizer.digest() + ".tokens");
-  if (auto cached = open_token_file(path, dataset, width)) return *std::move(cached);
-
-  AtomicFile out(path);
-  const Trailer trailer{tokenize(std::move(text), tokenizer, width, out, progress), width};
-  out.write(&trailer, sizeof(trailer));
-  // The caller may go on to train for days, so give back what the tokenizer took.
-  ::malloc_trim(0);
-  if (auto made_meanwhile = open_token_file(path, dataset, width)) return *std::move(made_meanwhile);
-  out.commit();
-  return view_tokens(InputFile(path), dataset, trailer.counts, width);
+  const TokenCache cache{home, dataset, tokenizer};
+  auto [file, counts] = cache.open_or_make(Check::quick, progress);
+  const auto make_again = [cache] { return cache.open_or_make(Check::whole, {}).file; };
+  return view_tokens({std::move(file), make_again}, dataset, counts, cache.width);
 }
 
 }  // namespace spikefit::text

@@ -2,6 +2,7 @@ find_package(CURL REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(Parquet CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(zstd CONFIG REQUIRED)
 find_program(CARGO cargo REQUIRED)
 
 # text_module(NAME LIBRARY...): lib/libspikefit_NAME.so, from NAME.cpp.
@@ -12,7 +13,7 @@ function(text_module name)
   add_dependencies(text_modules spikefit_${name})
 endfunction()
 
-text_module(archives LibArchive::LibArchive ZLIB::ZLIB)
+text_module(archives LibArchive::LibArchive ZLIB::ZLIB zstd::libzstd_shared)
 text_module(encodings ICU::uc)
 text_module(http CURL::libcurl)
 text_module(tables Parquet::parquet_shared)

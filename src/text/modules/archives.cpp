@@ -1,7 +1,7 @@
 #include <archive.h>
 #include <archive_entry.h>
-#include <fmt/format.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <clocale>
@@ -15,7 +15,8 @@ namespace {
 constexpr size_t kBlock = size_t{128} << 10;
 
 [[noreturn]] void refuse_damaged(const Source& source, const char* cause) {
-  source.refuse(fmt::format("is cut off or damaged ({}).", printable(cause != nullptr ? cause : "unreadable data")));
+  source.refuse("archive_damaged", "{file} is cut off or damaged ({cause}).",
+                printable(cause != nullptr ? cause : "unreadable data"));
 }
 
 // libarchive gives entries' names in the thread's locale, and the C locale has none beyond ASCII.
@@ -120,11 +121,34 @@ void gunzip(const Source& source, const TextSink& bytes) {
   }
 }
 
+// libarchive refuses a window over 128 MiB, and `zstd --long=31`, which large public dumps use, has one of 2 GiB. Of
+// that, only as much is touched as the file has text.
+void unzstd(const Source& source, const TextSink& bytes) {
+  const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+  std::vector<char> input(kBlock), output(kBlock);
+  size_t to_come = 0;  // Zero at the end of a frame.
+  for (int64_t at = 0; at < source.size; at += kBlock) {
+    ZSTD_inBuffer from{input.data(), source.read_at(at, input.data(), kBlock), 0};
+    for (bool has_more_output = false; from.pos < from.size || has_more_output;) {
+      ZSTD_outBuffer to{output.data(), kBlock, 0};
+      to_come = ZSTD_decompressStream(context.get(), &to, &from);
+      if (ZSTD_isError(to_come) != 0) refuse_damaged(source, ZSTD_getErrorName(to_come));
+      bytes({output.data(), to.pos});
+      has_more_output = to.pos == to.size && to_come != 0;
+    }
+  }
+  if (to_come != 0) refuse_damaged(source, "it ends too soon");
+}
+
 void decompress(const Source& source, const TextSink& bytes) {
-  if (source.head(2) == "\x1f\x8b") return gunzip(source, bytes);
-  Reader reader(source,
-                {archive_read_support_filter_zstd, archive_read_support_filter_bzip2, archive_read_support_filter_xz,
-                 archive_read_support_format_raw, archive_read_support_format_empty});
+  const std::string head = source.head(4);
+  if (head.starts_with("\x1f\x8b")) return gunzip(source, bytes);
+  // The second is a skippable frame, which pzstd puts first.
+  if (head == "\x28\xB5\x2F\xFD" || head.ends_with("\x2A\x4D\x18")) return unzstd(source, bytes);
+  Reader reader(source, {archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+                         archive_read_support_format_raw, archive_read_support_format_empty});
   if (archive_filter_code(reader.handle(), 0) == ARCHIVE_FILTER_NONE) refuse_damaged(source, "its header is broken");
   if (reader.next() != nullptr) reader.copy_entry(bytes);
 }
@@ -143,7 +167,9 @@ void unpack(const Source& source, const TextSink& bytes, const std::function<voi
   // A zip is read by its index, which is at its end, so one that is cut off is never taken for a shorter one.
   Reader reader(source, {archive_read_support_format_zip_seekable, archive_read_support_format_tar});
   while (archive_entry* entry = reader.next()) {
-    if (archive_entry_is_encrypted(entry) != 0) source.refuse("needs a password. Unpack it, and give the files.");
+    if (archive_entry_is_encrypted(entry) != 0) {
+      source.refuse("archive_encrypted", "{file} needs a password. Unpack it, and give the files.");
+    }
     reader.copy_entry(bytes);
     done(describe(entry));
   }

@@ -35,6 +35,30 @@ size_t append(const char* data, size_t, size_t size, void* context) {
   return size;
 }
 
+// From the first answer that has it, along the redirects.
+std::string header_of(CURL* curl, const char* name) {
+  long redirects = 0;
+  curl_easy_getinfo(curl, CURLINFO_REDIRECT_COUNT, &redirects);
+  for (int hop = 0; hop <= redirects; ++hop) {
+    curl_header* header = nullptr;
+    if (curl_easy_header(curl, name, 0, CURLH_HEADER, hop, &header) == CURLHE_OK) return header->value;
+  }
+  return "";
+}
+
+// By Retry-After, or by the hub's own `RateLimit: "resolvers";r=0;t=55`, where r is the calls left and t the seconds.
+int64_t wait_seconds(CURL* curl, long status) {
+  std::string limit = header_of(curl, "RateLimit");
+  std::erase(limit, ' ');
+  constexpr std::string_view kNoneLeft = ";r=0;t=";
+  if (const size_t at = limit.find(kNoneLeft); status == 429 && at != std::string::npos) {
+    return std::strtoll(limit.c_str() + at + kNoneLeft.size(), nullptr, 10);
+  }
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+  return seconds;
+}
+
 HttpModule::Answer ask(const HttpModule::Query& query) {
   const std::unique_ptr<CURL, void (*)(CURL*)> owner(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = owner.get();
@@ -68,20 +92,14 @@ HttpModule::Answer ask(const HttpModule::Query& query) {
     return {.failure = "this host has no CA certificates; install ca-certificates, or set SSL_CERT_FILE"};
   }
   if (code != CURLE_OK) return {.failure = *cause != '\0' ? cause : curl_easy_strerror(code)};
-  long redirects = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
-  curl_easy_getinfo(curl, CURLINFO_REDIRECT_COUNT, &redirects);
-  for (int hop = 0; hop <= redirects && answer.header.empty(); ++hop) {
-    curl_header* header = nullptr;
-    if (curl_easy_header(curl, query.wanted_header.c_str(), 0, CURLH_HEADER, hop, &header) == CURLHE_OK) {
-      answer.header = header->value;
-    }
-  }
+  answer.commit = header_of(curl, "X-Repo-Commit");
+  answer.wait_seconds = wait_seconds(curl, answer.status);
   return answer;
 }
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const HttpModule spikefit_http_v1{ask};
+extern "C" [[gnu::visibility("default")]] const HttpModule spikefit_http_v2{ask};
 
 }  // namespace spikefit::text

@@ -2,11 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/module.h"
+#include "text/read/record_tree.h"
 #include "text/read/source.h"
 
 // What this layer asks of heavy libraries. Each is a module, so that a command that does not need one never loads it.
@@ -33,7 +35,7 @@ struct EncodingsModule {
   Converter (*open)(const std::string& encoding);
 };
 
-// libarchive.
+// libarchive, zlib and zstd.
 struct ArchivesModule {
   static constexpr const char* kName = "archives";
   static constexpr const char* kSymbol = "spikefit_archives_v1";
@@ -49,42 +51,46 @@ struct ArchivesModule {
   void (*unpack)(const Source& source, const TextSink& bytes, const std::function<void(Entry)>& done);
 };
 
-struct Column {
-  std::string name;
-  bool is_text = false;
-};
-
 // Arrow.
 struct TablesModule {
   static constexpr const char* kName = "tables";
-  static constexpr const char* kSymbol = "spikefit_tables_v1";
+  static constexpr const char* kSymbol = "spikefit_tables_v2";
 
   struct CsvRows {
     std::string_view text;
     char delimiter = ',';
-    int columns = -1;  // Negative: as many as the first row has.
-    int wanted = -1;   // The column to visit. Negative: all.
-    std::function<void(int column, std::string_view value)> visit;
+    bool quoted = true;       // False if quote marks are just text.
+    int columns = -1;         // Negative: as many as the first row has.
+    std::vector<int> wanted;  // The columns to visit, in this order. Empty: all.
+    std::function<void(std::span<const std::string_view> cells)> visit;
     // For a row of `text` with another number of cells. It is skipped unless this throws.
     std::function<void(std::string_view row, int cells)> ragged;
   };
   // Reads whole rows from the start of the text, and returns the bytes that they took.
   size_t (*read_csv)(const CsvRows& rows);
-  // Gives every value of the column that `choose` picks. A null is empty.
-  void (*read_parquet)(const Source& source, const std::function<size_t(const std::vector<Column>&)>& choose,
-                       const TextSink& value);
+
+  struct TypedRows {
+    // Given a record with every field of the schema, and one element in each list: which columns to read.
+    std::function<std::vector<int>(const RecordTree& schema)> choose;
+    // Told of rows before they are read.
+    std::function<void(int64_t rows)> expect;
+    // Each row is put here, with valid UTF-8 only, and then visited.
+    RecordTree& record;
+    std::function<void()> visit;
+  };
+  void (*read_parquet)(const Source& source, const TypedRows& rows);
+  void (*read_arrow)(const Source& source, const TypedRows& rows);
 };
 
 // libcurl.
 struct HttpModule {
   static constexpr const char* kName = "http";
-  static constexpr const char* kSymbol = "spikefit_http_v1";
+  static constexpr const char* kSymbol = "spikefit_http_v2";
 
   struct Query {
     std::string url;
     std::string bearer_token;  // Never sent on to another host.
     bool head = false;
-    std::string wanted_header;
     long connect_seconds = 0;
     long stall_seconds = 0;
     size_t max_bytes = 0;
@@ -92,7 +98,8 @@ struct HttpModule {
   struct Answer {
     std::string failure;  // Why there is no answer.
     long status = 0;
-    std::string header;
+    std::string commit;        // The hub's X-Repo-Commit header.
+    int64_t wait_seconds = 0;  // How long the server asks a client to wait before it tries again.
     std::string body;
   };
   Answer (*ask)(const Query& query);

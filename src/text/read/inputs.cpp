@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "text/read/formats.h"
+#include "text/read/layout.h"
 #include "text/store.h"
 #include "text/utf8.h"
 
@@ -23,11 +23,12 @@ using namespace std::chrono_literals;
 constexpr int64_t kSmallestRemembered = int64_t{16} << 20;
 
 [[noreturn]] void refuse_unreadable(const fs::path& path, int code = errno) {
-  fail_uncoded(ErrorKind::invalid_request, "Cannot read {}: {}.", input_label(path), std::strerror(code));
+  fail(ErrorKind::invalid_request, "input_unreadable", "Cannot read {file}: {cause}.", input_label(path),
+       std::strerror(code));
 }
 
 struct OpenInput {
-  // Opening makes NFS check its cached attributes too.
+  // The file is opened even if only its times are wanted, since that makes NFS refresh them.
   explicit OpenInput(const fs::path& path)
       : file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     if (!file || ::fstat(file.get(), &status) != 0) refuse_unreadable(path);
@@ -37,7 +38,7 @@ struct OpenInput {
 };
 
 // Links are followed. The kernel ends a cycle of them with an error.
-void add_files(const fs::path& folder, std::vector<fs::path>& files) {
+void add_files(const fs::path& folder, const std::string& prefix, std::vector<std::string>& files) {
   std::error_code error;
   for (fs::directory_iterator next(folder, error); !error && next != fs::directory_iterator(); next.increment(error)) {
     const fs::path& path = next->path();
@@ -45,11 +46,12 @@ void add_files(const fs::path& folder, std::vector<fs::path>& files) {
     const fs::file_type type = next->status(error).type();
     if (error) refuse_unreadable(path, error.value());
     if (type == fs::file_type::directory) {
-      add_files(path, files);
+      add_files(path, prefix + path.filename().native() + "/", files);
     } else if (type == fs::file_type::regular) {
-      files.push_back(path);
+      files.push_back(prefix + path.filename().native());
     } else {
-      fail_uncoded(ErrorKind::invalid_request, "{} is a pipe, socket or device, not a file.", input_label(path));
+      fail(ErrorKind::invalid_request, "folder_holds_special_file", "{file} is a pipe, socket or device, not a file.",
+           input_label(path));
     }
   }
   if (error) refuse_unreadable(folder, error.value());
@@ -57,30 +59,52 @@ void add_files(const fs::path& folder, std::vector<fs::path>& files) {
 
 std::chrono::nanoseconds since_1970(const timespec& time) { return time.tv_sec * 1s + time.tv_nsec * 1ns; }
 
+void read_one(const fs::path& path, const fs::path& scratch, CorpusReader& reader) {
+  const OpenInput input(path);
+  const int file = input.file.get();
+  if (path != "-" && S_ISREG(input.status.st_mode) && input.status.st_size > 0) {
+    return reader.read({file, 0, input.status.st_size, path.filename(), input_label(path)});
+  }
+  if (S_ISBLK(input.status.st_mode) || (S_ISCHR(input.status.st_mode) && path != "-" && ::isatty(file) == 0)) {
+    fail(ErrorKind::invalid_request, "input_is_device", "{file} is a device, not a file of text.", input_label(path));
+  }
+  Spool spool(scratch);
+  std::string block(size_t{64} << 10, '\0');
+  while (const ssize_t got = ::read(file, block.data(), block.size())) {
+    if (got < 0 && errno != EINTR) refuse_unreadable(path);
+    if (got > 0) spool.write(block.data(), static_cast<size_t>(got));
+  }
+  reader.read(spool.since(0, path.filename(), input_label(path)));
+}
+
 }  // namespace
 
 std::string input_label(const fs::path& path) { return path == "-" ? "standard input" : printable(path.native()); }
 
-std::vector<fs::path> list_inputs(const std::vector<fs::path>& paths) {
-  std::vector<fs::path> files;
+std::vector<Input> list_inputs(const std::vector<fs::path>& paths) {
+  std::vector<Input> inputs;
   for (const fs::path& path : paths) {
     std::error_code error;
-    if (path == "-" || !fs::is_directory(path, error)) {
-      if (error) refuse_unreadable(path, error.value());
-      files.push_back(path);
-      continue;
-    }
-    const auto before = std::ssize(files);
-    add_files(path, files);
-    std::ranges::sort(files.begin() + before, files.end(), {}, &fs::path::native);
+    Input& input = inputs.emplace_back(Input{path, path != "-" && fs::is_directory(path, error), {}});
+    if (error) refuse_unreadable(path, error.value());
+    if (input.is_folder) add_files(path, "", input.files);
+    std::ranges::sort(input.files);
   }
-  return files;
+  return inputs;
 }
 
-std::optional<std::string> fingerprint(const std::vector<fs::path>& files, const ReadOptions& options) {
+std::optional<std::string> fingerprint(const std::vector<Input>& inputs, const ReadOptions& options, Use use) {
   Sha256 hash;
   hash.add(fmt::format("{} {} {:?} {:?} {:?}", SPIKEFIT_VERSION, kFormatVersion, options.encoding, options.text_field,
                        options.delimiter));
+  // These two uses take the same splits.
+  hash.add(std::to_string(static_cast<int>(use == Use::keep ? Use::train : use)));
+  std::vector<fs::path> files;
+  for (const Input& input : inputs) {
+    hash.add(fmt::format("{:?}", fs::absolute(input.path).native()));
+    if (!input.is_folder) files.push_back(input.path);
+    for (const std::string& file : input.files) files.push_back(input.path / file);
+  }
   int64_t bytes = 0;
   std::chrono::nanoseconds newest{};
   for (const fs::path& path : files) {
@@ -100,22 +124,10 @@ std::optional<std::string> fingerprint(const std::vector<fs::path>& files, const
   return hash.finish();
 }
 
-void read_input(const fs::path& path, const fs::path& scratch, CorpusReader& reader) {
-  const OpenInput input(path);
-  const int file = input.file.get();
-  if (path != "-" && S_ISREG(input.status.st_mode) && input.status.st_size > 0) {
-    return reader.read({file, 0, input.status.st_size, path.filename(), input_label(path)});
-  }
-  if (S_ISBLK(input.status.st_mode) || (S_ISCHR(input.status.st_mode) && path != "-" && ::isatty(file) == 0)) {
-    fail_uncoded(ErrorKind::invalid_request, "{} is a device, not a file of text.", input_label(path));
-  }
-  Spool spool(scratch);
-  std::string block(size_t{64} << 10, '\0');
-  while (const ssize_t got = ::read(file, block.data(), block.size())) {
-    if (got < 0 && errno != EINTR) refuse_unreadable(path);
-    if (got > 0) spool.write(block.data(), static_cast<size_t>(got));
-  }
-  reader.read(spool.since(0, path.filename(), input_label(path)));
+void read_input(const Input& input, const fs::path& scratch, CorpusReader& reader) {
+  if (!input.is_folder) return read_one(input.path, scratch, reader);
+  reader.read_each(input.files, input_label(input.path),
+                   [&](size_t at) { read_one(input.path / input.files[at], scratch, reader); });
 }
 
 }  // namespace spikefit::text

@@ -1,49 +1,107 @@
-#include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "text/read/fields.h"
 #include "text/read/records.h"
 #include "text/utf8.h"
 
 namespace spikefit::text {
 namespace {
 
-// The top-level fields of one JSON object. It builds no tree, so nesting costs nothing.
-class Fields : public nlohmann::json_sax<Json> {
+using Kind = RecordTree::Kind;
+
+constexpr size_t kNowhere = std::string_view::npos;
+
+// Calls `visit(at)` for each byte outside the strings of some JSON, until that returns true. Gives that byte's
+// position, or that of a line break inside a string, which no JSON has.
+template <typename Visit>
+size_t find_outside_strings(std::string_view json, Visit visit) {
+  bool quoted = false;
+  for (size_t at = 0; at < json.size(); ++at) {
+    const char byte = json[at];
+    if (byte == '"') {
+      quoted = !quoted;
+    } else if (quoted ? byte == '\n' : visit(at)) {
+      return at;
+    } else if (quoted && byte == '\\') {
+      ++at;
+    }
+  }
+  return kNowhere;
+}
+
+int nesting(char byte) { return byte == '{' || byte == '[' ? 1 : byte == '}' || byte == ']' ? -1 : 0; }
+
+// These three find where a record ends. The parser then judges all that comes before.
+size_t line_end(std::string_view text) { return text.find('\n'); }
+
+size_t element_end(std::string_view text) {
+  int64_t depth = 0;
+  return find_outside_strings(text, [&](size_t at) {
+    if (depth <= 0 && (text[at] == ',' || text[at] == ']')) return true;
+    depth += nesting(text[at]);
+    return false;
+  });
+}
+
+size_t object_end(std::string_view text) {
+  int64_t depth = 0;
+  const size_t last = find_outside_strings(text, [&](size_t at) { return (depth += nesting(text[at])) <= 0; });
+  return last == kNowhere ? last : last + 1;
+}
+
+// Python writes NaN, Infinity and -Infinity, which JSON lacks and the parser has no option for. Each becomes null,
+// since pandas also writes NaN for a missing string.
+std::string with_nulls_for_non_numbers(std::string_view json) {
+  std::string plain;
+  size_t copied = 0;
+  find_outside_strings(json, [&](size_t at) {
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (at < copied || !json.substr(at).starts_with(word)) continue;
+      plain.append(json.substr(copied, at - copied)).append("null");
+      copied = at + word.size();
+    }
+    return false;
+  });
+  return plain.append(json.substr(copied));
+}
+
+class RecordParser : public nlohmann::json_sax<Json> {
  public:
-  // False, with `fault` set, unless `json` is one object.
+  // False, with the fault set, unless `json` is one object.
   bool parse(std::string_view json) {
-    depth_ = 0;
-    columns.clear();
-    values.clear();
-    return Json::sax_parse(json, this);
+    if (parse_strictly(json)) return true;
+    const std::string plain = with_nulls_for_non_numbers(json);
+    return plain != json && parse_strictly(plain);
   }
 
-  std::vector<Column> columns;
-  std::vector<std::optional<std::string>> values;  // Empty unless a string.
-  std::string fault;
-  size_t fault_offset = 0;
+  RecordTree record;
+  int64_t fields = 0;  // At the top level.
+  Message fault;
+  int64_t fault_lines = 0;  // How many lines of the record come before the fault.
+  bool cut_off = false;     // The fault is that the record ends too soon.
 
-  // A null counts as a string that is missing.
-  bool null() override { return text_value(nullptr); }
-  bool string(std::string& text) override { return text_value(&text); }
-  bool boolean(bool) override { return inside_object(); }
-  bool number_integer(number_integer_t) override { return inside_object(); }
-  bool number_unsigned(number_unsigned_t) override { return inside_object(); }
-  bool number_float(number_float_t, const std::string&) override { return inside_object(); }
+  bool null() override { return add(Kind::null); }
+  bool string(std::string& text) override { return add(Kind::string, text); }
+  bool boolean(bool) override { return add(Kind::other); }
+  bool number_integer(number_integer_t) override { return add(Kind::other); }
+  bool number_unsigned(number_unsigned_t) override { return add(Kind::other); }
+  bool number_float(number_float_t, const std::string&) override { return add(Kind::other); }
   bool binary(binary_t&) override { return false; }
-  bool start_object(size_t) override { return ++depth_ > 0; }
-  bool end_object() override { return --depth_ >= 0; }
-  bool start_array(size_t size) override { return inside_object() && start_object(size); }
+  bool start_object(size_t) override { return open(Kind::object); }
+  bool start_array(size_t) override { return inside_object() && open(Kind::list); }
   bool end_array() override { return end_object(); }
+  bool end_object() override {
+    record.close();
+    --depth_;
+    return true;
+  }
 
   bool key(std::string& name) override {
-    if (depth_ > 1) return true;
-    columns.push_back({name, false});
-    values.emplace_back();
-    return columns.size() <= kMaxJsonKeys || stop(fmt::format("it has over {} fields", kMaxJsonKeys));
+    key_ = name;
+    return depth_ > 1 || ++fields <= kMaxJsonKeys ||
+           stop(message("record_too_wide", "it has over {limit} fields", kMaxJsonKeys));
   }
 
   bool parse_error(size_t position, const std::string&, const Json::exception& error) override {
@@ -51,55 +109,64 @@ class Fields : public nlohmann::json_sax<Json> {
     std::string_view cause = error.what();
     cause = cause.substr(0, cause.find("; last read"));
     const size_t dash = cause.find(" - ");
-    return stop(printable(dash == std::string_view::npos ? cause : cause.substr(dash + 3), 120), position - 1);
+    return stop(message("json_syntax", "{cause}", printable(dash == kNowhere ? cause : cause.substr(dash + 3), 120)),
+                position - 1);
   }
 
  private:
-  bool stop(std::string cause, size_t offset = 0) {
+  bool parse_strictly(std::string_view json) {
+    json_ = json;
+    record.clear();
+    key_.clear();
+    depth_ = fields = 0;
+    return Json::sax_parse(json, this);
+  }
+
+  bool stop(Message cause, size_t offset = 0) {
     fault = std::move(cause);
-    fault_offset = offset;
+    fault_lines = static_cast<int64_t>(count_newlines(json_.substr(0, offset)));
+    cut_off = offset >= json_.size();
     return false;
   }
-  bool inside_object() { return depth_ > 0 || stop("each record must be an object, such as {\"text\": \"…\"}"); }
-  bool text_value(std::string* text) {
-    if (depth_ == 1) {
-      columns.back().is_text = true;
-      if (text != nullptr) values.back() = std::move(*text);
-    }
+
+  bool inside_object() {
+    return depth_ > 0 ||
+           stop(message("record_not_object", "each record must be an object, such as {{\"text\": \"…\"}}"));
+  }
+
+  bool add(Kind kind, std::string_view text = {}) {
+    record.add(kind, key_, text);
+    key_.clear();
     return inside_object();
   }
 
+  bool open(Kind kind) {
+    record.open(kind, key_);
+    key_.clear();
+    ++depth_;
+    return true;
+  }
+
+  std::string_view json_;
+  std::string key_;  // Of the value that comes next. It is empty inside a list.
   int64_t depth_ = 0;
 };
-
-// Where the first "," or "]" outside any string, object or array is. The parser judges all that comes before it.
-size_t element_end(std::string_view text) {
-  int64_t depth = 0;
-  bool quoted = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char byte = text[at];
-    if (byte == '"') quoted = !quoted;
-    if (quoted) {
-      at += byte == '\\' ? 1 : 0;
-    } else if (depth <= 0 && (byte == ',' || byte == ']')) {
-      return at;
-    } else {
-      depth += byte == '{' || byte == '[' ? 1 : byte == '}' || byte == ']' ? -1 : 0;
-    }
-  }
-  return std::string_view::npos;
-}
-
-size_t line_end(std::string_view text) { return text.find('\n'); }
 
 class Reader {
  public:
   Reader(const Source& source, const ReadOptions& options, DatasetWriter& writer)
-      : source_(source), options_(options), writer_(writer), stream_(source, options.encoding) {}
+      : source_(source),
+        stream_(source, options.encoding),
+        fields_(source, options, writer, [this] { return message("at_line", "at line {line}", line_); }) {}
 
   void read() {
-    if (skip_space() && stream_.text()[0] == '[') return read_array();
-    while (skip_space()) take(line_end);
+    if (!skip_space()) return;
+    if (stream_.text()[0] == '[') {
+      read_array();
+    } else {
+      read_objects();
+    }
+    fields_.finish();
   }
 
  private:
@@ -114,66 +181,64 @@ class Reader {
   void read_array() {
     do {
       stream_.drop(1);
-      if (skip_space() && stream_.text()[0] != ']') take(element_end);
+      if (!skip_space() || stream_.text()[0] == ']') continue;
+      parse_next(element_end);
+      fields_.read(parser_.record);
     } while (stream_.text().starts_with(','));
-    if (stream_.text().empty()) refuse(0, "the array is cut off");
+    if (stream_.text().empty()) refuse(stream_.line_at(), message("array_cut_off", "the array is cut off"));
     stream_.drop(1);
-    if (skip_space()) refuse(0, "there is more after the array, and each line of JSON Lines must be an object");
+    if (!skip_space()) return;
+    refuse(stream_.line_at(),
+           message("more_after_array", "there is more after the array, and each line of JSON Lines must be an object"));
   }
 
-  void take(size_t (*find_end)(std::string_view)) {
+  // If the first object takes more than a line, any may. Otherwise a line that is cut off is refused as that.
+  void read_objects() {
+    const std::string_view first_line = next_record(line_end);
+    const bool indented = !parser_.parse(first_line) && parser_.cut_off;
+    for (bool first = true, more = true; more; first = false) {
+      parse_next(indented ? object_end : line_end);
+      more = skip_space();
+      fields_.read(parser_.record, first && !more && !is_named_json_lines(source_.name));
+    }
+  }
+
+  std::string_view next_record(size_t (*find_end)(std::string_view)) {
     size_t end = find_end(stream_.text());
-    while (end == std::string_view::npos && stream_.more_of_record()) end = find_end(stream_.text());
-    const std::string_view record = stream_.text().substr(0, end);
-    if (!fields_.parse(record)) refuse(std::min(fields_.fault_offset, record.size()), fields_.fault);
-    if (const auto field = choose()) writer_.add_document(fields_.values[*field].value_or(""));
+    while (end == kNowhere && stream_.more_of_record()) end = find_end(stream_.text());
+    return stream_.text().substr(0, end);
+  }
+
+  void parse_next(size_t (*find_end)(std::string_view)) {
+    const std::string_view record = next_record(find_end);
+    line_ = stream_.line_at();
+    if (!parser_.parse(record)) refuse(line_ + parser_.fault_lines, parser_.fault);
     stream_.drop(record.size());
   }
 
-  // Empty for a record that has only nulls where text might be.
-  std::optional<size_t> choose() {
-    bool has_null = false;
-    bool has_text = false;
-    for (size_t i = 0; i < fields_.columns.size(); ++i) {
-      Column& column = fields_.columns[i];
-      if (column.is_text && !fields_.values[i]) {
-        has_null = true;
-        column.is_text = column.name == field_ || is_wanted_field(column.name, options_);
-      }
-      has_text = has_text || column.is_text;
-    }
-    if (has_null && !has_text) return std::nullopt;
-    const std::string place = fmt::format(" at line {}", stream_.line_at());
-    const size_t chosen = choose_field(fields_.columns, options_, source_, place);
-    const std::string& name = fields_.columns[chosen].name;
-    if (field_ && name != *field_ && !(is_wanted_field(name, options_) && is_wanted_field(*field_, options_))) {
-      source_.refuse(fmt::format("has its text in '{}'{}, and in '{}' before that. Give every record the same field.",
-                                 printable(name), place, printable(*field_)));
-    }
-    field_ = name;
-    return chosen;
-  }
-
-  [[noreturn]] void refuse(size_t offset, std::string_view cause) const {
-    source_.refuse(fmt::format("has broken JSON at line {}: {}.", stream_.line_at(offset), cause));
+  [[noreturn]] void refuse(int64_t line, const Message& cause) const {
+    source_.refuse("broken_json", "{file} has broken JSON at line {line}: {cause}.", line, cause);
   }
 
   const Source& source_;
-  const ReadOptions& options_;
-  DatasetWriter& writer_;
   TextStream stream_;
-  Fields fields_;
-  std::optional<std::string> field_;
+  RecordParser parser_;
+  FieldReader fields_;
+  int64_t line_ = 0;  // Where the present record starts.
 };
 
 }  // namespace
 
-bool looks_like_json_lines(std::string_view text) {
-  text = trimmed(text);
-  const std::string_view line = text.substr(0, line_end(text));
-  // A long first line may not be here whole.
-  Fields fields;
-  return fields.parse(line) || (!fields.columns.empty() && fields.fault_offset >= text.size());
+bool looks_like_json(std::string_view start) {
+  start = trimmed(start);
+  const bool in_array = start.starts_with('[');
+  if (in_array) start = trimmed(start.substr(1));
+  const size_t end = object_end(start);
+  RecordParser parser;
+  // A long first record may not be here whole.
+  if (!parser.parse(start.substr(0, end))) return end == kNowhere && parser.cut_off && parser.fields > 0;
+  const std::string_view after = start.substr(end);
+  return in_array || trimmed(after.substr(0, line_end(after))).empty();
 }
 
 void read_json_records(const Source& source, const ReadOptions& options, DatasetWriter& writer) {

@@ -1,33 +1,29 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "text/datasets/stored_text.h"
+#include "text/read/formats.h"
 #include "text/read/text_stream.h"
 
-// Formats whose records each give one document.
+// Formats whose records each give one document. fields.h says where in a record the text is.
 namespace spikefit::text {
 
-// Whether `name` is the field that --text-field asks for, or else `text`, letter case and outer spaces aside.
-bool is_wanted_field(std::string_view name, const ReadOptions& options);
-
-// The field that holds the text: the wanted one, else the only string field. Otherwise it fails with a list of the
-// fields. `place` is "" or such as " at line 3".
-size_t choose_field(const std::vector<Column>& fields, const ReadOptions& options, const Source& source,
-                    std::string_view place = "");
+// Whether `start`, the first block of a file, begins a JSON object or an array of them.
+bool looks_like_json(std::string_view start);
+// JSON Lines, an array of objects, or objects that each take several lines.
+void read_json_records(const Source& source, const ReadOptions& options, DatasetWriter& writer);
 
 // The character that --delimiter gives, if it is set. Fails if that is not one character.
 std::optional<char> parse_delimiter(const ReadOptions& options);
-
-// Whether the first line is a JSON object.
-bool looks_like_json_lines(std::string_view text);
-// JSON Lines, or one JSON array of objects.
-void read_json_records(const Source& source, const ReadOptions& options, DatasetWriter& writer);
 // `usual` is the delimiter that the file's name suggests.
 void read_csv(const Source& source, const ReadOptions& options, char usual, DatasetWriter& writer);
-void read_parquet(const Source& source, const ReadOptions& options, DatasetWriter& writer);
+// Whether the table's quote marks enclose cells, as a spreadsheet writes them, and are not just text. It reads the
+// rest of `rows`, which starts after the header. A table that has both kinds is refused.
+bool has_quoted_cells(const Source& source, TextStream& rows, std::string_view header, char delimiter, size_t columns);
+
+// Parquet, or Arrow in its stream or file form.
+void read_typed_table(const Source& source, const ReadOptions& options, Format format, DatasetWriter& writer);
 
 }  // namespace spikefit::text

@@ -8,13 +8,14 @@
 #include "base/descriptor_io.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/spelling.h"
 
 namespace spikefit::text {
 
 size_t Source::read_at(int64_t at, void* data, size_t bytes) const {
   bytes = std::min(bytes, static_cast<size_t>(std::max<int64_t>(size - at, 0)));
-  if (read_fully(descriptor, offset + at, data, bytes, label) < bytes) refuse("shrank while it was being read.");
+  if (read_fully(descriptor, offset + at, data, bytes, label) < bytes) {
+    refuse("file_shrank", "{file} shrank while it was being read.");
+  }
   return bytes;
 }
 
@@ -22,10 +23,6 @@ std::string Source::head(size_t bytes) const {
   std::string start(std::min(bytes, static_cast<size_t>(size)), '\0');
   read_at(0, start.data(), start.size());
   return start;
-}
-
-void Source::refuse(std::string_view complaint) const {
-  fail_uncoded(ErrorKind::invalid_request, "{} {}", label, complaint);
 }
 
 Spool::Spool(fs::path folder) : folder_(std::move(folder)) {
@@ -44,11 +41,6 @@ void Spool::write(const void* data, size_t bytes) {
 
 Source Spool::since(int64_t offset, std::string name, std::string label) const {
   return {file_.get(), offset, size_ - offset, std::move(name), std::move(label)};
-}
-
-void check_limit(int64_t bytes, int64_t limit, std::string_view label, std::string_view when) {
-  if (bytes > limit)
-    fail_uncoded(ErrorKind::too_large, "{} is over the limit of {} bytes{}.", label, with_commas(limit), when);
 }
 
 }  // namespace spikefit::text

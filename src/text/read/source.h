@@ -4,11 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
 #include "base/files.h"
 
 namespace spikefit::text {
 
-// The bytes of one input file: a range of a file that someone else holds open.
+// The bytes of one input file: a range of an open file, which the Source does not own.
 struct Source {
   int descriptor = -1;
   int64_t offset = 0;
@@ -19,8 +20,11 @@ struct Source {
   // Fewer bytes than asked for means the end.
   size_t read_at(int64_t at, void* data, size_t bytes) const;
   std::string head(size_t bytes) const;
-  // Fails as `invalid_request` with "<label> <complaint>".
-  [[noreturn]] void refuse(std::string_view complaint) const;
+  // Fails as `invalid_request`. The sentence's first argument is the label.
+  template <typename... Args>
+  [[noreturn]] void refuse(std::string_view code, Sentence<1 + sizeof...(Args)> sentence, const Args&... args) const {
+    fail(ErrorKind::invalid_request, code, sentence, label, args...);
+  }
 };
 
 // A file with no name, for input that cannot be read twice. The kernel frees it even if the process dies.
@@ -37,8 +41,5 @@ class Spool {
   Descriptor file_;
   int64_t size_ = 0;
 };
-
-// Fails as `too_large` if `bytes` is past the limit.
-void check_limit(int64_t bytes, int64_t limit, std::string_view label, std::string_view when);
 
 }  // namespace spikefit::text

@@ -32,7 +32,8 @@ class TextStream {
   int64_t line_at(size_t offset = 0) const;
 
  private:
-  void check_and_fold(size_t start);
+  // Makes the line endings "\n" from `start` on, and refuses a zero byte.
+  void normalize(size_t start);
   [[noreturn]] void refuse_bytes(int64_t offset) const;
 
   const Source& source_;

@@ -4,29 +4,33 @@
 #include <string>
 
 #include "base/files.h"
+#include "text/modules/modules.h"
 
 namespace spikefit::text {
 
-// The main branch of one model on the Hugging Face hub, through the cache that its own clients use.
+// The tokenizer's files of one model on the Hugging Face hub, all from one commit, through the cache that the hub's own
+// clients use. The commit is the cached `main` if its tokenizer.json is cached, and otherwise the hub's.
 class HubModel {
  public:
   explicit HubModel(std::string name);
 
-  // Fails with the cause if it cannot be had.
-  std::string file(const std::string& name);
-  // Empty if the model has none. So is one that was never cached, while the hub is out of reach and all else was.
+  // Call this first, since it settles the commit. Fails with the cause if the file cannot be had.
+  std::string tokenizer_json();
+  // Empty only if the hub has said, now or earlier, that this commit has no such file. Fails if that is not known.
   std::optional<std::string> optional_file(const std::string& name);
 
  private:
-  std::optional<std::string> cached(const std::string& name) const;
-  std::optional<std::string> download(const std::string& name);
-  void keep(const std::string& name, const std::string& content) const;
+  fs::path snapshot_path(const std::string& name) const { return cache_ / "snapshots" / commit_ / name; }
+  fs::path absence_path(const std::string& name) const { return cache_ / ".no_exist" / commit_ / name; }
+  bool is_cached(const fs::path& path) const;
+  HttpModule::Answer ask(const std::string& name, bool head) const;
+  std::optional<std::string> download(const std::string& name) const;
+  void keep(const fs::path& path, const std::string& content) const;
 
   std::string name_;
   fs::path cache_;
-  std::string commit_;  // What `main` is, once the cache or the hub has said.
-  bool asked_hub_ = false;
-  long status_ = 0;  // Of the hub's last answer.
+  std::string commit_;  // Empty if the hub names none. Then the files come from `main`, and are not cached.
+  bool commit_is_on_hub_ = false;
 };
 
 }  // namespace spikefit::text

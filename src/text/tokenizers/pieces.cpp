@@ -24,7 +24,7 @@ bool is_space(char byte) { return byte == ' ' || byte == '\n' || byte == '\t'; }
 
 }  // namespace
 
-PieceReader::PieceReader(InputFile file, const LoadedTokenizer* tokenizer, bool blank_lines)
+PieceReader::PieceReader(MendingFile file, const LoadedTokenizer* tokenizer, bool blank_lines)
     : file_(std::move(file)), size_(file_.size()), tokenizer_(tokenizer), blank_lines_(blank_lines) {}
 
 void PieceReader::fill(size_t bytes) {
@@ -42,11 +42,10 @@ bool PieceReader::next(Piece& piece) {
   size_t cut = 0;
   for (size_t goal = kPieceBytes; cut == 0; goal += kPieceBytes) {
     if (goal > kMaxPieceBytes) {
-      fail_uncoded(ErrorKind::too_large,
-                   "The text has a run of over {} MiB, near '{}', that this tokenizer cannot take in "
-                   "parts. Break it with spaces or newlines.",
-                   kMaxPieceBytes >> 20,
-                   printable(std::string_view(text_).substr(character_start(text_, kPieceBytes)), 40));
+      fail(ErrorKind::too_large, "run_too_long",
+           "The text has a run of over {limit} MiB, near '{text}', that this tokenizer cannot take in "
+           "parts. Break it with spaces or newlines.",
+           kMaxPieceBytes >> 20, printable(std::string_view(text_).substr(character_start(text_, kPieceBytes)), 40));
     }
     const size_t wanted = goal + 2 * kReach;
     fill(wanted);
@@ -61,7 +60,7 @@ bool PieceReader::next(Piece& piece) {
   return true;
 }
 
-// Up to kReach bytes back, within the same document.
+// A lead-in starts up to kReach bytes before its cut, within the same document.
 size_t PieceReader::lead_in_start(size_t cut) const {
   size_t start = character_start(text_, cut - std::min(cut, kReach));
   for (size_t mark = 0; (mark = start + find_mark(std::string_view(text_).substr(start, cut - start))) < cut;) {
@@ -73,7 +72,7 @@ size_t PieceReader::lead_in_start(size_t cut) const {
 size_t PieceReader::find_cut(size_t first, size_t last) const {
   const std::string_view text = text_;
   if (const size_t mark = first + find_mark(text.substr(first)); mark < text.size()) return mark + 1;
-  // Where a word ends, then anywhere.
+  // Try the ends of words first, and then any character.
   int trials = 0;
   for (size_t at = last; at > first && trials < kTrials; --at) {
     if (!is_space(text[at]) || is_space(text[at - 1])) continue;

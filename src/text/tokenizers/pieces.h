@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "base/files.h"
+#include "text/datasets/checked_file.h"
 #include "text/tokenizers/vocabulary.h"
 
 namespace spikefit::text {
 
-// Some stored text, after the text that leads up to it. Its tokens are those of all of `text`, less as many from the
-// start as the lead-in has alone.
+// A stretch of stored text. The first `lead_in` bytes repeat the end of the piece before, as context. So the piece's
+// own tokens are those of all of `text`, without as many at the start as the lead-in gives by itself.
 struct Piece {
   std::string text;
   size_t lead_in = 0;
@@ -16,12 +16,12 @@ struct Piece {
 
 // Cuts stored text into pieces whose tokens, put together, are those of the whole.
 //
-// Tokenizers differ in where that holds, so none is assumed: a cut is at the end of a document, or where a trial shows
-// that the text after it changes no token before it. The lead-in gives the same in the other direction.
+// Where text may be cut depends on the tokenizer. So a cut is made at the end of a document, or where a trial encoding
+// shows that the text after it changes no token before it. The lead-in lets the text before it affect the tokens after.
 class PieceReader {
  public:
-  // With `blank_lines`, they replace the marks between documents. With no tokenizer, it cuts between words.
-  PieceReader(InputFile file, const LoadedTokenizer* tokenizer, bool blank_lines);
+  // With `blank_lines`, a blank line replaces each mark between documents. With no tokenizer, it cuts between words.
+  PieceReader(MendingFile file, const LoadedTokenizer* tokenizer, bool blank_lines);
 
   // False at the end.
   bool next(Piece& piece);
@@ -34,7 +34,7 @@ class PieceReader {
   bool can_cut(size_t at) const;
   size_t lead_in_start(size_t cut) const;
 
-  InputFile file_;
+  MendingFile file_;
   int64_t size_;
   int64_t read_ = 0;
   const LoadedTokenizer* tokenizer_;

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Past this, writing is the limit, and each thread has a cache of its own.
+// More threads would only wait for the disk, and each takes memory for its own cache of words.
 constexpr int kMaxThreads = 32;
 
 std::vector<int32_t> ids_of(const Piece& piece, const LoadedTokenizer& tokenizer) {
@@ -44,7 +44,7 @@ std::string packed(const std::vector<int32_t>& ids) {
 class Pipeline {
  public:
   // `tokenizer` is null for `byte`.
-  Pipeline(InputFile text, const LoadedTokenizer* tokenizer, int width, AtomicFile& out)
+  Pipeline(MendingFile text, const LoadedTokenizer* tokenizer, int width, CheckedWriter& out)
       : tokenizer_(tokenizer),
         pieces_(std::move(text), tokenizer, tokenizer == nullptr || tokenizer->separator_id() < 0),
         width_(width),
@@ -67,7 +67,7 @@ class Pipeline {
     }
   }
 
-  // Once all work has returned.
+  // Call it once every thread has returned from work().
   TokenCounts result() const {
     if (failure_) std::rethrow_exception(failure_);
     return counts_;
@@ -105,7 +105,7 @@ class Pipeline {
   const LoadedTokenizer* tokenizer_;
   PieceReader pieces_;
   int width_;
-  AtomicFile& out_;
+  CheckedWriter& out_;
   std::mutex reading_;
   int64_t taken_ = 0;
   std::mutex writing_;
@@ -117,7 +117,7 @@ class Pipeline {
 
 }  // namespace
 
-TokenCounts tokenize(InputFile text, const Tokenizer& tokenizer, int width, AtomicFile& out,
+TokenCounts tokenize(MendingFile text, const Tokenizer& tokenizer, int width, CheckedWriter& out,
                      const TokenizeProgress& progress) {
   const auto loaded = tokenizer.is_byte() ? nullptr : tokenizer.vocabulary()->load();
   const int64_t threads = loaded ? std::min<int64_t>({usable_threads(), kMaxThreads, 1 + (text.size() >> 19)}) : 1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "text/datasets/checked_file.h"
 #include "text/datasets/token_file.h"
 
 namespace spikefit::text {
@@ -10,7 +11,7 @@ struct TokenCounts {
 };
 
 // Writes the ids of a dataset's stored text, `width` bytes each, using all cores and a few MiB for each.
-TokenCounts tokenize(InputFile text, const Tokenizer& tokenizer, int width, AtomicFile& out,
+TokenCounts tokenize(MendingFile text, const Tokenizer& tokenizer, int width, CheckedWriter& out,
                      const TokenizeProgress& progress);
 
 }  // namespace spikefit::text

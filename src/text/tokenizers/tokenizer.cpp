@@ -17,11 +17,22 @@ Tokenizer Tokenizer::pinned(const fs::path& home, std::string_view digest) {
   Tokenizer tokenizer;
   if (digest == kByteTokenizer) return tokenizer;
   const fs::path folder = pinned_folder(home) / digest;
-  const auto record = is_hexadecimal(digest) ? Record::read(folder / kTokenizerRecord) : std::nullopt;
-  if (!record)
-    fail_uncoded(ErrorKind::not_found, "There is no stored tokenizer with the digest '{}'.", printable(digest));
-  tokenizer.vocabulary_ =
-      std::make_shared<Vocabulary>(folder, Vocabulary::Pin{std::string(digest), record->number("vocab_size")});
+  if (std::error_code ignored; !is_hexadecimal(digest) || !fs::exists(folder, ignored)) {
+    fail(ErrorKind::not_found, "no_such_pinned_tokenizer", "There is no stored tokenizer with the digest '{digest}'.",
+         printable(digest));
+  }
+  Vocabulary::Pin pin{std::string(digest), 0};
+  try {
+    if (const auto record = Record::read(folder / kTokenizerRecord)) pin.vocab_size = record->number("vocab_size");
+  } catch (const Error& error) {
+    if (!can_be_replaced(error)) throw;
+  }
+  // The record only saves loading the tokenizer, so a damaged one can be made again.
+  if (pin.vocab_size <= 0) {
+    pin.vocab_size = Vocabulary(folder, pin).load()->vocab_size();
+    Record::write(folder / kTokenizerRecord, {{"vocab_size", pin.vocab_size}});
+  }
+  tokenizer.vocabulary_ = std::make_shared<Vocabulary>(folder, std::move(pin));
   return tokenizer;
 }
 
@@ -33,7 +44,8 @@ std::vector<fs::path> Tokenizer::files() const { return is_byte() ? std::vector<
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
   if (const size_t valid = valid_prefix(text); valid < text.size()) {
-    fail_uncoded(ErrorKind::invalid_request, "The text to encode is not valid UTF-8 at byte offset {}.", valid);
+    fail(ErrorKind::invalid_request, "prompt_not_utf8",
+         "The text to encode is not valid UTF-8 at byte offset {offset}.", valid);
   }
   std::vector<int32_t> ids;
   if (is_byte()) {
@@ -59,7 +71,7 @@ std::string StreamDecoder::push(int32_t id) {
 std::string StreamDecoder::finish() {
   if (ids_.size() == context_) return "";
   // A decoder may treat its first token differently, as by dropping a space. So the new text is what the held tokens
-  // add to their context, unless they spoil it, as stray bytes can.
+  // add to the text of their context. Stray bytes can change that text, and then the held tokens are decoded alone.
   const std::string before = tokenizer_.decode(std::span(ids_).first(context_));
   const std::string after = tokenizer_.decode(ids_);
   ids_.erase(ids_.begin(), ids_.begin() + static_cast<ptrdiff_t>(context_));

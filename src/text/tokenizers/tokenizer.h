@@ -32,7 +32,8 @@ class Tokenizer {
   std::string digest() const;
   int64_t vocab_size() const;
   // What a model folder needs, under the same file names: nothing for `byte`; otherwise tokenizer.json, and
-  // tokenizer_config.json where that names the token between documents.
+  // tokenizer_config.json where that names the token between documents. A pinned tokenizer's files are checked against
+  // its digest first, and fail as `damaged`.
   std::vector<fs::path> files() const;
 
   // Without special tokens. Text that is not UTF-8 fails as `invalid_request`.

@@ -18,7 +18,7 @@ namespace {
 
 struct WellKnown {
   std::string_view owner;
-  std::string_view model;  // The hub knows each by this alone too.
+  std::string_view model;  // The hub also knows each by this name, without its owner.
   int64_t vocab_size;
 
   std::string name() const { return fmt::format("{}/{}", owner, model); }
@@ -37,7 +37,7 @@ constexpr WellKnown kWellKnown[] = {
     {"openai-community", "gpt2", 50257},
 };
 
-// The bytes and <|endoftext|>; and the most that the tokenizers module loads.
+// A trained vocabulary has at least the bytes and <|endoftext|>, and at most what the tokenizers module can load.
 constexpr int64_t kLeastTrained = kByteVocabulary + 1;
 constexpr int64_t kMostTrained = int64_t{1} << 22;
 
@@ -66,13 +66,22 @@ std::optional<TokenizerInfo> find(const fs::path& home, std::string_view name) {
   return read_info(name_path(home, name));
 }
 
+// As find(), but a record that is damaged counts as none, so that storing the tokenizer again mends it.
+std::optional<TokenizerInfo> find_undamaged(const fs::path& home, std::string_view name) try {
+  return find(home, name);
+} catch (const Error& error) {
+  if (!can_be_replaced(error)) throw;
+  return std::nullopt;
+}
+
 void check_name(std::string_view name) { validate(Request{.tokenizer = std::string(name)}); }
 
 void check_own_name(std::string_view name) {
   if (name.empty()) return;
   check_name(name);
   if (name == kByteTokenizer || well_known_size(name)) {
-    fail_uncoded(ErrorKind::conflict, "'{}' is the name of a standard tokenizer. Choose another.", name);
+    fail(ErrorKind::conflict, "standard_tokenizer_name",
+         "'{name}' is the name of a standard tokenizer. Choose another.", name);
   }
 }
 
@@ -92,19 +101,42 @@ TokenizerInfo store(const fs::path& home, TokenizerInfo info, std::string_view j
   info.digest = tokenizer_digest(json, config);
   info.vocab_size = loaded.vocab_size();
   if (info.name.empty()) info.name = fmt::format("{}-{}", info.source, info.digest.substr(0, 12));
-  if (const auto taken = find(home, info.name); taken && taken->digest != info.digest) {
-    fail_uncoded(ErrorKind::conflict,
-                 "The name '{}' already means another tokenizer. Choose another, or delete that one.", info.name);
+  if (const auto taken = find_undamaged(home, info.name); taken && taken->digest != info.digest) {
+    fail(ErrorKind::conflict, "tokenizer_name_taken",
+         "The name '{name}' already means another tokenizer. Choose another, or delete that one.", info.name);
   }
   const fs::path folder = pinned_folder(home) / info.digest;
   make_folder(folder);
   write_file(folder / kTokenizerFile, json);
-  if (!config.empty()) write_file(folder / kTokenizerConfig, config);
+  if (config.empty()) {
+    remove_file(folder / kTokenizerConfig);
+  } else {
+    write_file(folder / kTokenizerConfig, config);
+  }
   Record::write(folder / kTokenizerRecord, {{"vocab_size", info.vocab_size}});
   Record::write(
       name_path(home, info.name),
       {{"name", info.name}, {"digest", info.digest}, {"vocab_size", info.vocab_size}, {"source", info.source}});
   return info;
+}
+
+TokenizerInfo fetch_from_hub(const fs::path& home, std::string_view name) {
+  HubModel model{std::string(name)};
+  const std::string json = model.tokenizer_json();
+  return store(home, {.name = std::string(name), .source = "hub"}, json, fmt::format("{}/{}", name, kTokenizerFile),
+               separator_from([&](const std::string& file) { return model.optional_file(file); }));
+}
+
+// Fails, naming the file, unless the stored files are whole or can be fetched again.
+void check_or_mend(const fs::path& home, const TokenizerInfo& info) try {
+  Tokenizer::pinned(home, info.digest).files();
+} catch (const Error& damage) {
+  if (info.source != "hub" || !(can_be_replaced(damage) || damage.kind() == ErrorKind::not_found)) throw;
+  try {
+    fetch_from_hub(home, info.name);
+  } catch (const Error&) {
+    throw damage;  // NOLINT(misc-throw-by-value-catch-by-reference): the first failure is the one to report.
+  }
 }
 
 }  // namespace
@@ -116,11 +148,10 @@ std::optional<int64_t> known_vocab_size(const fs::path& home, std::string_view n
 
 TokenizerInfo fetch_tokenizer(const fs::path& home, std::string_view name) {
   if (name != kByteTokenizer) check_name(name);
-  if (auto info = find(home, name)) return *std::move(info);
-  HubModel model{std::string(name)};
-  const std::string json = model.file(std::string(kTokenizerFile));
-  return store(home, {.name = std::string(name), .source = "hub"}, json, fmt::format("The file of '{}'", name),
-               separator_from([&](const std::string& file) { return model.optional_file(file); }));
+  const std::optional<TokenizerInfo> info = find(home, name);
+  if (!info) return fetch_from_hub(home, name);
+  check_or_mend(home, *info);
+  return *info;
 }
 
 TokenizerInfo add_tokenizer(const fs::path& home, const fs::path& path, std::string_view name) {
@@ -128,8 +159,9 @@ TokenizerInfo add_tokenizer(const fs::path& home, const fs::path& path, std::str
   std::error_code error;
   const fs::path file = fs::is_directory(path, error) ? path / kTokenizerFile : path;
   const std::string label = printable(file.native());
-  if (!fs::is_regular_file(file, error))
-    fail_uncoded(ErrorKind::invalid_request, "There is no tokenizer file at {}.", label);
+  if (!fs::is_regular_file(file, error)) {
+    fail(ErrorKind::invalid_request, "no_tokenizer_file", "There is no tokenizer file at {path}.", label);
+  }
   // What lies beside a file of another name may belong to another tokenizer.
   const auto beside = [&](const std::string& other) -> std::optional<std::string> {
     const fs::path config = file.parent_path() / other;
@@ -142,15 +174,18 @@ TokenizerInfo add_tokenizer(const fs::path& home, const fs::path& path, std::str
 
 TokenizerInfo add_tokenizer_json(const fs::path& home, std::string_view json, std::string_view name) {
   check_own_name(name);
-  check_limit(std::ssize(json), kMaxTokenizerBytes, "The tokenizer", "");
+  if (json.size() > kMaxTokenizerBytes) {
+    fail(ErrorKind::too_large, "tokenizer_too_large", "The tokenizer is over the limit of {limit} bytes.",
+         with_commas(kMaxTokenizerBytes));
+  }
   return store(home, {.name = std::string(name), .source = "added"}, json, "This file", std::nullopt);
 }
 
 TokenizerInfo train_tokenizer(const fs::path& home, const Dataset& dataset, int64_t vocab_size, std::string_view name) {
   check_own_name(name);
   if (vocab_size < kLeastTrained || vocab_size > kMostTrained) {
-    throw InvalidRequest("vocab_size", fmt::format("vocab_size must be from {} to {}, not {}.", kLeastTrained,
-                                                   with_commas(kMostTrained), vocab_size));
+    fail_field("vocab_size", "bad_vocab_size", "vocab_size must be from {least} to {most}, not {value}.", kLeastTrained,
+               with_commas(kMostTrained), vocab_size);
   }
   PieceReader pieces(open_stored_text(home, dataset), nullptr, false);
   Piece piece;
@@ -189,10 +224,13 @@ std::vector<TokenizerInfo> list_tokenizers(const fs::path& home) {
 }
 
 void delete_tokenizer(const fs::path& home, std::string_view name) {
-  if (name == kByteTokenizer)
-    fail_uncoded(ErrorKind::conflict, "The byte tokenizer is built in, and cannot be deleted.");
+  if (name == kByteTokenizer) {
+    fail(ErrorKind::conflict, "byte_is_built_in", "The byte tokenizer is built in, and cannot be deleted.");
+  }
   check_name(name);
-  if (!remove_file(name_path(home, name))) fail_uncoded(ErrorKind::not_found, "There is no tokenizer '{}'.", name);
+  if (!remove_file(name_path(home, name))) {
+    fail(ErrorKind::not_found, "no_such_tokenizer", "There is no tokenizer '{name}'.", name);
+  }
 }
 
 }  // namespace spikefit::text

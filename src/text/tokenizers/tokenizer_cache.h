@@ -25,7 +25,8 @@ struct TokenizerInfo {
 std::optional<int64_t> known_vocab_size(const fs::path& home, std::string_view name);
 
 // From the cache, else from Hugging Face's cache or hub. A name that the hub does not have or allow fails as
-// `invalid_request` on the field `tokenizer`; a hub that cannot be reached fails as `unavailable`.
+// `invalid_request` on the field `tokenizer`; a hub that cannot be reached fails as `unavailable`. Cached files
+// that are damaged are fetched again if they came from the hub, and otherwise fail as `damaged`.
 TokenizerInfo fetch_tokenizer(const fs::path& home, std::string_view name);
 
 // Copies a tokenizer.json, or the one in a folder. Without `name`, it gets one made from its digest.

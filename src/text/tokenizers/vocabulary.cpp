@@ -13,9 +13,9 @@ using Bytes = TokenizersModule::Bytes;
 
 Bytes bytes_of(std::string_view text) { return {text.data(), text.size()}; }
 
-// Makes one call into the module, and returns its reply. `failure` starts the sentence if it fails.
-template <typename Call>
-std::string call(std::string_view failure, Call&& invoke) {
+// Makes one call into the module, and returns its reply. `refusal` makes a sentence of the cause if it fails.
+template <typename Refusal, typename Call>
+std::string call(Refusal&& refusal, Call&& invoke) {
   std::optional<std::string> reply;
   const auto take = [](void* context, Bytes bytes) noexcept {
     try {
@@ -25,15 +25,17 @@ std::string call(std::string_view failure, Call&& invoke) {
   };
   const bool succeeded = invoke(module_table<TokenizersModule>(), TokenizersModule::Reply{&reply, take});
   if (!reply) throw std::bad_alloc();
-  if (!succeeded) fail_uncoded(ErrorKind::invalid_request, "{}: {}.", failure, printable(*reply));
+  if (!succeeded) throw Error(ErrorKind::invalid_request, refusal(printable(*reply)));
   return *std::move(reply);
 }
 
 }  // namespace
 
 LoadedTokenizer::LoadedTokenizer(std::string_view json, std::string_view label) {
-  call(std::string(label) + " cannot be used as a tokenizer.json",
-       [&](const auto& table, auto reply) { return table.open(bytes_of(json), &facts_, reply); });
+  const auto refusal = [&](const std::string& cause) {
+    return message("not_a_tokenizer", "{file} cannot be used as a tokenizer.json: {cause}.", label, cause);
+  };
+  call(refusal, [&](const auto& table, auto reply) { return table.open(bytes_of(json), &facts_, reply); });
 }
 
 LoadedTokenizer::~LoadedTokenizer() { module_table<TokenizersModule>().close(facts_.handle); }
@@ -41,24 +43,29 @@ LoadedTokenizer::~LoadedTokenizer() { module_table<TokenizersModule>().close(fac
 bool LoadedTokenizer::use_separator(std::string_view token, std::string_view label) {
   const int64_t id = module_table<TokenizersModule>().token_id(facts_.handle, bytes_of(token));
   if (id < 0) {
-    fail_uncoded(ErrorKind::invalid_request,
-                 "The configuration beside {} puts '{}' between documents, and there is no such token.", label,
-                 printable(token));
+    fail(ErrorKind::invalid_request, "separator_unknown",
+         "The configuration beside {file} puts '{token}' between documents, and there is no such token.", label,
+         printable(token));
   }
   return std::exchange(facts_.separator_id, id) != id;
 }
 
 void LoadedTokenizer::encode(std::string_view text, std::vector<int32_t>& ids) const {
-  const std::string bytes = call("The tokenizer cannot encode this text", [&](const auto& table, auto reply) {
-    return table.encode(facts_.handle, bytes_of(text), reply);
-  });
+  const auto refusal = [](const std::string& cause) {
+    return message("cannot_encode", "The tokenizer cannot encode this text: {cause}.", cause);
+  };
+  const std::string bytes =
+      call(refusal, [&](const auto& table, auto reply) { return table.encode(facts_.handle, bytes_of(text), reply); });
   const size_t before = ids.size();
   ids.resize(before + bytes.size() / sizeof(int32_t));
   bytes.copy(reinterpret_cast<char*>(ids.data() + before), bytes.size());
 }
 
 std::string LoadedTokenizer::decode(std::span<const int32_t> ids) const {
-  return call("The tokenizer cannot decode these tokens", [&](const auto& table, auto reply) {
+  const auto refusal = [](const std::string& cause) {
+    return message("cannot_decode", "The tokenizer cannot decode these tokens: {cause}.", cause);
+  };
+  return call(refusal, [&](const auto& table, auto reply) {
     return table.decode(facts_.handle, {ids.data(), ids.size_bytes()}, reply);
   });
 }
@@ -77,8 +84,11 @@ std::string learn_bpe(const std::function<std::string_view()>& next, int64_t voc
       return Bytes{};
     }
   };
-  std::string json = call("A tokenizer cannot be trained on this text",
-                          [&](const auto& table, auto reply) { return table.train(&feed, give, vocab_size, reply); });
+  const auto refusal = [](const std::string& cause) {
+    return message("cannot_train_tokenizer", "A tokenizer cannot be trained on this text: {cause}.", cause);
+  };
+  std::string json =
+      call(refusal, [&](const auto& table, auto reply) { return table.train(&feed, give, vocab_size, reply); });
   if (feed.failure) std::rethrow_exception(feed.failure);
   return json;
 }
@@ -88,6 +98,7 @@ std::string tokenizer_digest(std::string_view json, std::string_view config) {
 }
 
 std::vector<fs::path> Vocabulary::files() const {
+  if (pin_) read_checked();
   std::vector<fs::path> paths{folder_ / kTokenizerFile};
   if (fs::exists(folder_ / kTokenizerConfig)) paths.push_back(folder_ / kTokenizerConfig);
   return paths;
@@ -101,14 +112,23 @@ std::string Vocabulary::digest() const {
   return pin_ ? pin_->digest : tokenizer_digest(read_file(folder_ / kTokenizerFile, kMaxTokenizerBytes), config());
 }
 
+Vocabulary::Contents Vocabulary::read_checked() const {
+  const fs::path path = folder_ / kTokenizerFile;
+  const bool missing = pin_ && !fs::exists(path);
+  Contents contents{missing ? "" : read_file(path, kMaxTokenizerBytes), config()};
+  if (!pin_ || tokenizer_digest(contents.json, contents.config) == pin_->digest) return contents;
+  if (!fs::exists(folder_ / kTokenizerConfig)) {
+    fail(ErrorKind::damaged, "tokenizer_damaged",
+         "{path} is damaged: its digest has changed. Add or fetch the tokenizer again.", path.string());
+  }
+  fail(ErrorKind::damaged, "tokenizer_or_config_damaged",
+       "{path} is damaged, or {config} is: their digest has changed. Add or fetch the tokenizer again.", path.string(),
+       (folder_ / kTokenizerConfig).string());
+}
+
 std::unique_ptr<LoadedTokenizer> Vocabulary::load() const {
   const std::string path = folder_ / kTokenizerFile;
-  const std::string json = read_file(path, kMaxTokenizerBytes);
-  const std::string roles = config();
-  if (pin_ && tokenizer_digest(json, roles) != pin_->digest) {
-    fail_uncoded(ErrorKind::damaged, "{} is damaged: its digest has changed. Delete the tokenizer and add it again.",
-                 path);
-  }
+  const auto [json, roles] = read_checked();
   auto tokenizer = std::make_unique<LoadedTokenizer>(json, path);
   const auto separator =
       roles.empty() ? std::nullopt : declared_separator(roles, (folder_ / kTokenizerConfig).native());

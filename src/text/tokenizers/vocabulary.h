@@ -54,13 +54,20 @@ class Vocabulary {
   std::vector<fs::path> files() const;
   std::string digest() const;
   int64_t vocab_size() const { return pin_ ? pin_->vocab_size : loaded().vocab_size(); }
-  // A copy of its own for the caller, which frees the memory when it is done.
+  // Loads a copy for the caller alone, so that its memory is freed when the caller is done.
   std::unique_ptr<LoadedTokenizer> load() const;
-  // One that stays.
+  // Loads it once, and keeps it.
   const LoadedTokenizer& loaded() const;
 
  private:
+  struct Contents {
+    std::string json;
+    std::string config;  // Empty if there is none.
+  };
+
   std::string config() const;
+  // Fails as `damaged` if they do not match the pin.
+  Contents read_checked() const;
 
   fs::path folder_;
   std::optional<Pin> pin_;

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "support/scratch_folder.h"
 #include "targets.h"
+#include "text/datasets/checked_file.h"
 #include "text/datasets/token_file.h"
 #include "text/store.h"
 
@@ -47,7 +48,11 @@ void read(std::string_view input) {
   const fs::path& path = home().scratch.path();
   const std::string digest(file == kRecord ? text::kByteTokenizer : std::to_string(file));
   overwrite(home().folder / text::kDatasetRecord, file == kRecord ? input : home().record);
-  if (file != kRecord) overwrite(home().folder / (digest + ".tokens"), input);
+  if (file != kRecord) {
+    overwrite(home().folder / (digest + ".tokens"), input);
+    // With checksums that match, the input gets as far as the trailer's own checks.
+    text::write_checksums(home().folder / (digest + ".tokens"));
+  }
 
   const text::TokenFile tokens =
       text::prepare_tokens(path, text::find_dataset(path, home().dataset.id), text::Tokenizer::pinned(path, digest));
