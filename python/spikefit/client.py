@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from . import transport
 from .errors import DoesNotFit, InvalidRequest, JobFailed
+from .folders import packed
 from .local import LocalServer
 from .shapes import Capacity, Cleanup, Dataset, Device, Devices, Generation, Job, Metric, Model, Request, Tokenizer
 
@@ -131,9 +132,14 @@ class Client:
         text_field: str | None = None,
         delimiter: str | None = None,
     ) -> Dataset:
-        """Streams a file to the server. Give its `dataset_id` as a request's `dataset`."""
-        query = {"name": Path(path).name, "encoding": encoding, "text_field": text_field, "delimiter": delimiter}
-        with open(path, "rb") as file:
+        """Streams a file or folder to the server. The answer's `summary` says what was taken and left out.
+
+        Give its `dataset_id` as a request's `dataset` or `validation_dataset`.
+        """
+        given = Path(path)
+        name = f"{given.resolve().name}.tar" if given.is_dir() else given.name
+        query = {"name": name, "encoding": encoding, "text_field": text_field, "delimiter": delimiter}
+        with packed(given) if given.is_dir() else given.open("rb") as file:
             return cast(Dataset, json.loads(b"".join(self._call("POST", ("datasets",), query, file))))
 
     def datasets(self) -> list[Dataset]:

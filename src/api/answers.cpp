@@ -3,10 +3,23 @@
 #include <array>
 
 #include "api/options.h"
+#include "jobs/home.h"
 
 namespace spikefit::wire {
 
 using namespace api;
+
+namespace {
+
+std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+std::optional<std::string> text_of(const std::optional<Message>& message) {
+  return message ? std::optional(message->text) : std::nullopt;
+}
+
+}  // namespace
 
 // clang-format off
 const Object<JobList>& describe(Of<JobList>) {
@@ -30,13 +43,23 @@ const Object<ModelList>& describe(Of<ModelList>) {
 }
 
 const Object<text::Dataset>& describe(Of<text::Dataset>) {
-  static const Object<text::Dataset> object{"Dataset", "A stored text", {
+  static const Object<text::Dataset> object{"Dataset", 
+      "A stored text. One that is `damaged` can only be deleted or added again, and `error` says why", {
     {"dataset_id", &text::Dataset::id},
     {"name", &text::Dataset::name},
     {"bytes", &text::Dataset::bytes},
     {"documents", &text::Dataset::documents},
     {"preview", &text::Dataset::preview},
     {"created_at", &text::Dataset::created, KeyKind::time},
+    {"summary", [](const text::Dataset& dataset) { return text::summary(jobs::home_path(), dataset).text; }},
+    {"files", [](const text::Dataset& dataset) { return dataset.reading.files; }},
+    {"text_field", [](const text::Dataset& dataset) { return unless_empty(dataset.reading.fields); }},
+    {"empty_records", [](const text::Dataset& dataset) { return dataset.reading.empty_records; }},
+    {"left_out_files", [](const text::Dataset& dataset) { return dataset.reading.left_out_files; }},
+    {"left_out", [](const text::Dataset& dataset) { return unless_empty(dataset.reading.left_out); }},
+    {"validation_dataset", [](const text::Dataset& dataset) { return unless_empty(dataset.reading.validation_id); }},
+    {"damaged", [](const text::Dataset& dataset) { return dataset.damage.has_value(); }},
+    {"error", [](const text::Dataset& dataset) { return text_of(dataset.damage); }},
   }};
   return object;
 }
@@ -55,6 +78,8 @@ const Object<text::TokenizerInfo>& describe(Of<text::TokenizerInfo>) {
     {"vocab_size", &text::TokenizerInfo::vocab_size},
     {"source", &text::TokenizerInfo::source},
     {"available", [](const text::TokenizerInfo& tokenizer) { return !tokenizer.digest.empty(); }},
+    {"damaged", [](const text::TokenizerInfo& tokenizer) { return tokenizer.damage.has_value(); }},
+    {"error", [](const text::TokenizerInfo& tokenizer) { return text_of(tokenizer.damage); }},
   }};
   return object;
 }

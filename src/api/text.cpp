@@ -14,11 +14,11 @@
 namespace spikefit::api {
 namespace {
 
+// `add` marks the dataset as the user's own.
 Json keep(const std::function<text::Dataset()>& add) {
   const Descriptor lease = jobs::lease_home();
   const text::Dataset dataset = add();
   const jobs::Database store(jobs::Database::IfMissing::create);  // `clean` does nothing in a home with no store.
-  text::mark_added(home(), dataset.id);
   return wire::write(dataset);
 }
 
@@ -34,7 +34,7 @@ Json add_dataset(const Upload& upload, const std::function<void(const ByteSink&)
 }
 
 Json add_dataset(const Text& text) {
-  return keep([&] { return jobs::store_text(text); });
+  return keep([&] { return jobs::store_text(text, text::Use::keep); });
 }
 
 Json datasets() {
@@ -55,14 +55,15 @@ Json tokenizers() { return wire::write(TokenizerList{text::list_tokenizers(jobs:
 
 Json fetch_tokenizer(const Json& body) {
   if (!body.is_object() || body.size() != 1 || !body.contains("name")) {
-    throw InvalidRequest("name", "Give the tokenizer's name, and nothing else: {\"name\": \"openai-community/gpt2\"}.");
+    fail_field("name", "tokenizer_name_needed",
+               "Give the tokenizer's name, and nothing else: {{\"name\": \"openai-community/gpt2\"}}.");
   }
   try {
     const std::string name = request_from_json({{"tokenizer", body["name"]}}).tokenizer;
     const Descriptor lease = jobs::lease_home();
     return wire::write(text::fetch_tokenizer(home(), name));
   } catch (const InvalidRequest& error) {
-    throw InvalidRequest("name", error.what());
+    throw InvalidRequest("name", error.message());
   }
 }
 

@@ -27,9 +27,9 @@ std::vector<std::string> take_values(const Command& command, std::span<const std
     if (flag == command.flags.end() || flag->value.empty()) {
       others.push_back(*word);
     } else if (equals != std::string::npos) {
-      arguments.flags[flag->name] = word->substr(equals + 1);
+      arguments.values.emplace(flag->name, arguments.flags[flag->name] = word->substr(equals + 1));
     } else if (++word != words.end()) {
-      arguments.flags[flag->name] = *word;
+      arguments.values.emplace(flag->name, arguments.flags[flag->name] = *word);
     } else {
       fail(ErrorKind::invalid_request, "flag_needs_value", "{flag} needs a value: {flag} {value}.", flag->name,
            flag->value);

@@ -21,13 +21,15 @@ struct Flag {
 // it in the same words.
 struct Arguments {
   std::vector<std::string> operands;
-  std::map<std::string, std::string> flags;
+  std::map<std::string, std::string> flags;        // The last value of each.
+  std::multimap<std::string, std::string> values;  // Every value, in order, for the flags that may repeat.
 
   bool has(const std::string& flag) const { return flags.contains(flag); }
   std::optional<std::string> get(const std::string& flag) const {
     return has(flag) ? std::optional(flags.at(flag)) : std::nullopt;
   }
   std::optional<int64_t> whole_number(const std::string& flag, int64_t minimum, int64_t maximum) const;
+  std::vector<std::string> all(const std::string& flag) const;
   bool json() const { return has("--json"); }
 };
 

@@ -7,6 +7,7 @@
 
 #include "api/local.h"
 #include "api/options.h"
+#include "cli/follow.h"
 #include "cli/terminal.h"
 #include "request/request.h"
 #include "request/values.h"
@@ -29,11 +30,11 @@ Json read_config(const std::string& path) {
   try {
     return read_json(path, ErrorKind::invalid_request);
   } catch (const Error& error) {
-    throw InvalidRequest("config", error.what());
+    throw InvalidRequest("config", error.message());
   }
 }
 
-// No tokenizer's name looks like this.
+// No tokenizer's name ends in .json, or starts as a path does.
 bool is_tokenizer_path(const std::string& value) {
   return value.ends_with(".json") || value.starts_with('/') || value.starts_with("./") || value.starts_with("../");
 }
@@ -49,6 +50,12 @@ std::string field_name(const std::string& flag) {
 std::optional<int64_t> Arguments::whole_number(const std::string& flag, int64_t minimum, int64_t maximum) const {
   if (!has(flag)) return {};
   return api::whole_number(field_name(flag), flags.at(flag), minimum, maximum);
+}
+
+std::vector<std::string> Arguments::all(const std::string& flag) const {
+  std::vector<std::string> given;
+  for (auto [at, end] = values.equal_range(flag); at != end; ++at) given.push_back(at->second);
+  return given;
 }
 
 std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second) {
@@ -80,7 +87,7 @@ Request request_from(const Arguments& arguments) {
 
 std::vector<Flag> text_flags() {
   return {{"--encoding", "NAME", "The files' encoding, such as Shift_JIS (default: UTF-8, or what a BOM says)", "Text"},
-          {"--text-field", "NAME", "The field of each record that holds the text", "Text"},
+          {"--text-field", "A.B,C", "The fields that hold the text. Dots go into objects and lists", "Text"},
           {"--delimiter", "CHAR", "What separates the columns of a CSV file", "Text"}};
 }
 
@@ -89,6 +96,22 @@ Text text_from(const Arguments& arguments, size_t first_operand) {
           arguments.get("--encoding"),
           arguments.get("--text-field"),
           arguments.get("--delimiter")};
+}
+
+Flag validation_flag() {
+  return {"--validation", "FILE", "Validate on this file or folder, and train on all of the text. It may repeat",
+          "Text"};
+}
+
+TrainOptions train_options_from(const Arguments& arguments, Gate gate) {
+  TrainOptions options{text_from(arguments), arguments.get("--out"), std::move(gate)};
+  options.validation = options.text;
+  const std::vector<std::string> held_out = arguments.all(validation_flag().name);
+  options.validation.paths.assign(held_out.begin(), held_out.end());
+  options.on_note = [stream = progress_stream(arguments)](const Message& note) {
+    print(inert(note.text) + '\n', stream);
+  };
+  return options;
 }
 
 std::vector<Flag> page_flags() {

@@ -17,6 +17,10 @@ std::vector<Flag> text_flags();
 // The operands from this one on are the files.
 Text text_from(const Arguments& arguments, size_t first_operand = 0);
 
+Flag validation_flag();
+// The files, --validation and --out. The text flags apply to both sets of files, and notes are printed.
+TrainOptions train_options_from(const Arguments& arguments, Gate gate);
+
 std::vector<Flag> page_flags();
 api::Page page_from(const Arguments& arguments);
 // A line that says how to see the rest of a paged list, if there is any.

@@ -18,6 +18,10 @@ int list_datasets(const Arguments& arguments) {
   return answer(arguments, api::datasets(), [](const Json& list) {
     std::vector<Row> rows = {{"DATASET", "NAME", "SIZE", "DOCUMENTS", "CREATED"}};
     for (const Json& dataset : list["datasets"]) {
+      if (dataset["damaged"]) {
+        rows.push_back({dataset["dataset_id"], "(damaged)", "-", "-", "-"});
+        continue;
+      }
       rows.push_back({dataset["dataset_id"], dataset["name"], byte_size(dataset["bytes"]),
                       with_commas(dataset["documents"]), dataset["created_at"]});
     }
@@ -25,16 +29,34 @@ int list_datasets(const Arguments& arguments) {
   });
 }
 
-int show_dataset(const Arguments& arguments) { return answer(arguments, api::dataset(arguments.operands[0]), listing); }
-int add_dataset(const Arguments& arguments) {
-  return answer(arguments, api::add_dataset(text_from(arguments)), listing);
+// The summary says in one line what several keys of the JSON do.
+std::string dataset_listing(const Json& dataset) {
+  Json shown = dataset;
+  for (const char* key :
+       {"summary", "files", "text_field", "empty_records", "left_out_files", "left_out", "damaged", "error"}) {
+    shown.erase(key);
+  }
+  return listing(shown) + inert(dataset["summary"].get<std::string>()) + '\n';
 }
+
+int show_dataset(const Arguments& arguments) {
+  return answer(arguments, api::dataset(arguments.operands[0]), dataset_listing);
+}
+
+int add_dataset(const Arguments& arguments) {
+  return answer(arguments, api::add_dataset(text_from(arguments)), dataset_listing);
+}
+
 int delete_datasets(const Arguments& arguments) { return delete_each(arguments, api::delete_dataset); }
 
 int list_tokenizers(const Arguments& arguments) {
   return answer(arguments, api::tokenizers(), [](const Json& list) {
     std::vector<Row> rows = {{"TOKENIZER", "VOCABULARY", "SOURCE"}};
     for (const Json& tokenizer : list["tokenizers"]) {
+      if (tokenizer["damaged"]) {
+        rows.push_back({tokenizer["name"], "-", "(damaged)"});
+        continue;
+      }
       rows.push_back({tokenizer["name"], with_commas(tokenizer["vocab_size"]),
                       cell(tokenizer["source"]) + (tokenizer["available"] ? "" : ", not fetched yet")});
     }
@@ -42,7 +64,7 @@ int list_tokenizers(const Arguments& arguments) {
   });
 }
 
-int ready(const Arguments& arguments, const Json& tokenizer) {
+int show_tokenizer(const Arguments& arguments, const Json& tokenizer) {
   return answer(arguments, tokenizer, [](const Json& made) {
     return fmt::format("It has {} tokens. Train with: --tokenizer {}\n", with_commas(made["vocab_size"]),
                        cell(made["name"]));
@@ -51,15 +73,16 @@ int ready(const Arguments& arguments, const Json& tokenizer) {
 
 int train_tokenizer(const Arguments& arguments) {
   const int64_t size = arguments.whole_number("--vocab-size", 1, 1 << 24).value_or(kUsualVocabulary);
-  return ready(arguments, api::train_tokenizer(text_from(arguments), size, arguments.get("--name").value_or("")));
+  return show_tokenizer(arguments,
+                        api::train_tokenizer(text_from(arguments), size, arguments.get("--name").value_or("")));
 }
 
 int add_tokenizer(const Arguments& arguments) {
-  return ready(arguments, api::add_tokenizer(arguments.operands[0], arguments.get("--name").value_or("")));
+  return show_tokenizer(arguments, api::add_tokenizer(arguments.operands[0], arguments.get("--name").value_or("")));
 }
 
 int fetch_tokenizer(const Arguments& arguments) {
-  return ready(arguments, api::fetch_tokenizer({{"name", arguments.operands[0]}}));
+  return show_tokenizer(arguments, api::fetch_tokenizer({{"name", arguments.operands[0]}}));
 }
 
 int delete_tokenizers(const Arguments& arguments) { return delete_each(arguments, api::delete_tokenizer); }

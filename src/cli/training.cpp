@@ -88,13 +88,12 @@ int run_on_ranks(const Arguments& arguments,
 int run_train(const Arguments& arguments) {
   if (arguments.has("--distributed")) {
     return run_on_ranks(arguments, [&](jobs::Leader& leader, const jobs::Leader::OnStart& on_start) {
-      leader.start(request_from(arguments), {text_from(arguments), arguments.get("--out"), gate_from(arguments)},
-                   on_start);
+      leader.start(request_from(arguments), train_options_from(arguments, gate_from(arguments)), on_start);
     });
   }
   if (launched_ranks() > 1) warn("Without --distributed, each of the launcher's processes trains a job of its own.");
   const Request request = request_from(arguments);
-  const Job job = start(request, {text_from(arguments), arguments.get("--out"), gate_from(arguments)});
+  const Job job = start(request, train_options_from(arguments, gate_from(arguments)));
   print(no_gpu_note(request), progress_stream(arguments));
   return launched(arguments, job);
 }
@@ -124,7 +123,7 @@ std::vector<Command> training_commands() {
       {"capacity", "", "Say whether a request fits, and if not, what would", 0, 0, what_if + request_flags(),
        run_capacity},
       {"train", "[FILE or DIR...]", "Check, then train. With no file, on the built-in sample", 0, kAnyNumber,
-       out + launch + text_flags() + request_flags(), run_train},
+       out + launch + text_flags() + std::vector{validation_flag()} + request_flags(), run_train},
       {"resume", "JOB_ID", "Check again, then go on from a job's last checkpoint", 1, 1, launch, run_resume},
   };
 }

@@ -59,11 +59,4 @@ std::vector<fs::path> unused_caches(const fs::path& home, const std::set<std::st
   return unused;
 }
 
-int64_t clean_caches(const fs::path& home, const std::set<std::string>& datasets,
-                     const std::set<std::string>& tokenizers) {
-  int64_t freed = 0;
-  for (const fs::path& path : unused_caches(home, datasets, tokenizers)) freed += remove_tree(path);
-  return freed;
-}
-
 }  // namespace spikefit::text

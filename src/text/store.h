@@ -63,6 +63,5 @@ std::optional<std::string> declared_separator(std::string_view config, std::stri
 std::string separator_config(std::string_view token);
 
 bool is_hexadecimal(std::string_view text);
-using spikefit::entries_of;
 
 }  // namespace spikefit::text

@@ -19,7 +19,7 @@ struct Launch {
 };
 
 // The files as a dataset. The caller holds a lease on the home.
-text::Dataset store_text(const Text& text);
+text::Dataset store_text(const Text& text, text::Use use = text::Use::read);
 
 // Checks `--out`, stores the text and pins the tokenizer. No job exists yet. Throws InvalidRequest.
 Launch prepare_job(const CapacityQuery& query, const TrainOptions& options);

@@ -37,10 +37,10 @@ text::Dataset base_dataset(const std::string& field, const std::string& id) {
              id, field);
 }
 
-text::Dataset store_files(const Text& text, text::Use use) {
-  return text::add_dataset(make_home(), text.paths,
-                           {text.encoding.value_or(""), text.text_field.value_or(""), text.delimiter.value_or("")},
-                           use);
+// A text's own validation split gives way to other validation text, and to a validation_fraction that was asked for.
+bool wants_validation_split(const Request& request, const TrainOptions& options, const std::optional<Request>& base) {
+  return options.validation.paths.empty() && !request.validation_dataset &&
+         request.validation_fraction == base.value_or(Request()).validation_fraction;
 }
 
 // The files, else the request's dataset, else the base model's, else the sample.
@@ -48,7 +48,7 @@ text::Dataset training_text(const Request& request, const TrainOptions& options,
   const Text& text = options.text;
   if (!text.paths.empty()) {
     if (request.dataset) fail_field("dataset", "files_and_dataset", "Give files or a dataset, not both.");
-    return store_files(text, text::Use::train);
+    return store_text(text, wants_validation_split(request, options, base) ? text::Use::train : text::Use::read);
   }
   if ((text.encoding || text.text_field || text.delimiter) && options.validation.paths.empty()) {
     fail(ErrorKind::invalid_request, "reading_options_without_files",
@@ -60,14 +60,15 @@ text::Dataset training_text(const Request& request, const TrainOptions& options,
 }
 
 // `request` already names its training text. Empty where the end of that text is to be held out.
-std::optional<text::Dataset> validation_text(const Request& request, const Text& files,
-                                             const std::optional<Request>& base) {
+std::optional<text::Dataset> validation_text(const Request& request, const TrainOptions& options,
+                                             const text::Dataset& training, const std::optional<Request>& base) {
+  const Text& files = options.validation;
   if (!files.paths.empty()) {
     if (request.validation_dataset) {
       fail_field("validation_dataset", "validation_files_and_dataset",
                  "Give validation files or a validation dataset, not both.");
     }
-    return store_files(files, text::Use::validate);
+    return store_text(files, text::Use::validate);
   }
   if (request.validation_dataset) return named_dataset("validation_dataset", *request.validation_dataset);
   // The base's validation text belongs with its training text, and gives way to another validation_fraction.
@@ -75,7 +76,14 @@ std::optional<text::Dataset> validation_text(const Request& request, const Text&
       base->validation_fraction == request.validation_fraction) {
     return base_dataset("validation_dataset", *base->validation_dataset);
   }
-  return {};
+  const std::string& split = training.reading.validation_id;
+  const bool goes_on = base && base->dataset == request.dataset && options.text.paths.empty();
+  if (split.empty() || goes_on || !wants_validation_split(request, options, base)) return {};
+  if (auto dataset = find_if_stored(split)) return dataset;
+  fail_field("dataset", "validation_split_gone",
+             "The validation split of this dataset, {id}, was deleted. Add the text again, or give another "
+             "validation_dataset.",
+             split);
 }
 
 text::Tokenizer pin_base(Launch& launch, const StoredModel& base) {
@@ -109,7 +117,11 @@ std::optional<int64_t> steps_of(const Request& request, const text::Dataset& tra
 
 }  // namespace
 
-text::Dataset store_text(const Text& text) { return store_files(text, text::Use::read); }
+text::Dataset store_text(const Text& text, text::Use use) {
+  return text::add_dataset(make_home(), text.paths,
+                           {text.encoding.value_or(""), text.text_field.value_or(""), text.delimiter.value_or("")},
+                           use);
+}
 
 Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
   Launch launch{.query = query};
@@ -124,8 +136,11 @@ Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
 
   const text::Dataset dataset = training_text(request, options, base_request);
   if (!options.text.paths.empty() || (base_request && base_request->dataset)) request.dataset = dataset.id;
-  const std::optional<text::Dataset> validation = validation_text(request, options.validation, base_request);
+  const std::optional<text::Dataset> validation = validation_text(request, options, dataset, base_request);
   if (validation) request.validation_dataset = validation->id;
+  const Message taken = text::summary(dataset, validation ? &*validation : nullptr, request.validation_fraction);
+  job.text_summary = taken.text;
+  if (options.on_note) options.on_note(taken);
   job.steps = steps_of(request, dataset, validation, tokenizer);
   record.dataset_id = dataset.id;
   record.threads = query.threads;

@@ -57,6 +57,9 @@ struct Dataset {
 // One line on what was taken and left out, and on what is held out: `validation`, else that `fraction` of the text.
 Message summary(const Dataset& dataset, const Dataset* validation, std::optional<double> fraction = {});
 
+// The same for a stored dataset, with its validation split if it has one.
+Message summary(const fs::path& home, const Dataset& dataset);
+
 // What a caller is going to do with the text.
 enum class Use {
   keep,      // It becomes the user's own dataset. A stored copy of it is checked in full, and mended.

@@ -55,4 +55,17 @@ Message summary(const Dataset& dataset, const Dataset* validation, std::optional
   return line;
 }
 
+Message summary(const fs::path& home, const Dataset& dataset) {
+  if (dataset.damage) return *dataset.damage;
+  const std::string& id = dataset.reading.validation_id;
+  if (id.empty()) return summary(dataset, nullptr);
+  try {
+    const Dataset validation = find_dataset(home, id);
+    return summary(dataset, &validation);
+  } catch (const Error& error) {
+    return message("validation_split_unusable", "{summary} Its validation split cannot be used: {cause}",
+                   summary(dataset, nullptr), error.message());
+  }
+}
+
 }  // namespace spikefit::text

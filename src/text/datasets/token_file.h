@@ -35,8 +35,5 @@ TokenFile prepare_tokens(const fs::path& home, const Dataset& dataset, const Tok
 // name and whose digest is not in `tokenizers`, and what dead processes left half-written. It changes nothing.
 std::vector<fs::path> unused_caches(const fs::path& home, const std::set<std::string>& datasets,
                                     const std::set<std::string>& tokenizers);
-// Removes those, and returns the bytes freed.
-int64_t clean_caches(const fs::path& home, const std::set<std::string>& datasets,
-                     const std::set<std::string>& tokenizers);
 
 }  // namespace spikefit::text

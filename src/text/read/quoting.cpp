@@ -1,5 +1,8 @@
 // Tells a table that a spreadsheet wrote, whose quote marks enclose cells, from one that a script wrote by joining
 // cells with a delimiter, whose quote marks are just text.
+#include <array>
+#include <cstring>
+
 #include "base/error.h"
 #include "text/read/records.h"
 
@@ -11,10 +14,16 @@ class QuoteScan {
  public:
   QuoteScan(char delimiter, size_t columns, int64_t line) : delimiter_(delimiter), columns_(columns), line_(line) {}
 
+  // A NUL must follow the text, and none be in it.
   void read(std::string_view text) {
-    for (const char byte : text) {
-      read_as_quoted(byte);
-      read_as_joined(byte);
+    const std::array<char, 6> special{'"', '\n', ',', ';', delimiter_, '\0'};
+    for (size_t at = 0; at < text.size(); ++at) {
+      read_as_quoted(text[at]);
+      read_as_joined(text[at]);
+      // After one ordinary letter, those that follow it change nothing.
+      if (text[at] != ' ' && std::strchr(special.data(), text[at]) == nullptr) {
+        at += std::strcspn(&text[at] + 1, special.data());
+      }
     }
   }
 

@@ -19,7 +19,7 @@ class TextStream {
  public:
   TextStream(const Source& source, const std::string& encoding);
 
-  // The text that is read and not yet dropped.
+  // The text that is read and not yet dropped. It has no NUL, and one follows it.
   std::string_view text() const { return std::string_view(text_).substr(dropped_); }
   // Adds to text(). False once there is no more.
   bool more();
