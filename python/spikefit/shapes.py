@@ -82,7 +82,7 @@ class Config(TypedDict):
 
 
 class Dataset(TypedDict):
-    """A stored text."""
+    """A stored text. One that is `damaged` can only be deleted or added again, and `error` says why."""
 
     dataset_id: str
     name: str
@@ -90,6 +90,15 @@ class Dataset(TypedDict):
     documents: int
     preview: str
     created_at: str
+    summary: str
+    files: int
+    text_field: str | None
+    empty_records: int
+    left_out_files: int
+    left_out: str | None
+    validation_dataset: str | None
+    damaged: bool
+    error: str | None
 
 
 class Datasets(TypedDict):
@@ -390,6 +399,8 @@ class Tokenizer(TypedDict):
     vocab_size: int
     source: str
     available: bool
+    damaged: bool
+    error: str | None
 
 
 class TokenizerName(TypedDict):

@@ -90,7 +90,7 @@ def test_a_damaged_record_shows_as_that_and_harms_nothing_else(spikefit, tmp_pat
     for name in ("bad", "good"):
         (tmp_path / name).write_text(f"the {name} cat sat on the mat. " * 20)
         ids.append(spikefit.json("datasets", "add", tmp_path / name)["dataset_id"])
-        spikefit.json("tokenizer", "train", tmp_path / name, "--vocab-size", 260, "--name", name)
+        spikefit.json("tokenizer", "train", tmp_path / name, "--vocab-size", 260 + len(ids), "--name", name)
     for record in (spikefit.home / "datasets" / ids[0] / "dataset.json", spikefit.home / "tokenizers/bad.json"):
         record.write_text(damage)
 

@@ -64,7 +64,7 @@ export type Config = {
   limits: Limits;
 };
 
-/** A stored text. */
+/** A stored text. One that is `damaged` can only be deleted or added again, and `error` says why. */
 export type Dataset = {
   dataset_id: string;
   name: string;
@@ -72,6 +72,15 @@ export type Dataset = {
   documents: number;
   preview: string;
   created_at: string;
+  summary: string;
+  files: number;
+  text_field: string | null;
+  empty_records: number;
+  left_out_files: number;
+  left_out: string | null;
+  validation_dataset: string | null;
+  damaged: boolean;
+  error: string | null;
 };
 
 /** The datasets, newest first. */
@@ -352,6 +361,8 @@ export type Tokenizer = {
   vocab_size: number;
   source: string;
   available: boolean;
+  damaged: boolean;
+  error: string | null;
 };
 
 /** The tokenizer to fetch. */
