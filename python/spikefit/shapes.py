@@ -370,14 +370,19 @@ class Request(TypedDict, total=False):
     batch_size: int
     seq_len: int
     tokenizer: str
-    neuron_type: Literal["LIF", "EvoLIF", "Izhikevich"]
+    neuron_type: Literal["LIF", "EvoLIF", "Izhikevich", "ILIF", "ReLU"]
     learning_rate: float
+    optimizer: Literal["adamw", "muon"]
     steps: int | None
     epochs: int | None
     device: Literal["cuda", "cpu"]
     precision: Literal["mixed", "fp32"]
     micro_batch_size: int
     connectivity: float
+    threshold: float
+    leak: float
+    firing_penalty: float
+    dropout: float
     dataset: str | None
     validation_fraction: float
     validation_dataset: str | None
