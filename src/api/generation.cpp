@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "api/answers.h"
+#include "api/child.h"
 #include "api/inference.h"
 
 namespace spikefit::api {
@@ -80,10 +81,13 @@ Json generate_json(const Model::State& model, const Generation& generation, cons
                                    .raster = generation.raster ? std::optional(raster.finish()) : std::nullopt});
 }
 
+Json generate_task(const Model::State& model, const Json& options) {
+  return generate_json(model, read_generation(options, kServerLimits), {});
+}
+
 Json generate(const std::string& id, const Json& options, const std::function<bool()>& keep_going) {
-  const Generation generation = read_generation(options, kServerLimits);
-  return generate_json(open_model(id, generation.device.value_or(Device::cpu), false), generation,
-                       [&](std::string_view) { return !keep_going || keep_going(); });
+  const Device device = read_generation(options, kServerLimits).device.value_or(Device::cpu);
+  return run_in_child({.task = "generate", .model = id, .device = device}, options, keep_going);
 }
 
 }  // namespace spikefit::api

@@ -1,6 +1,7 @@
 // The SDK's Model.
 #include "api/inference.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -20,19 +21,22 @@
 namespace spikefit {
 namespace {
 
-std::unique_ptr<Engine> engine_for(const Model::State& model, Purpose purpose, int64_t seq_len) {
-  const ModelFolder& folder = model.stored.folder;
-  std::unique_ptr<Engine> engine = jobs::allocate(folder.spec(purpose, model.device, seq_len, usable_threads()));
-  folder.load_weights(*engine);
-  return engine;
+// CUDA loads a kernel when it first runs, so a card's free memory is not final until then.
+void load_kernels(Engine& engine) {
+  if (engine.spec().purpose == Purpose::generation) {
+    engine.next(0);
+  } else {
+    engine.evaluate(1, [](int64_t, std::span<int32_t> window) { std::ranges::fill(window, 0); });
+  }
 }
 
-// A model needs a token to go on from. Without one it starts a line or, if its tokenizer has no lines, a sentence.
+// A model needs a token to continue. For an empty prompt it gets a newline, or a full stop if its tokenizer drops
+// those.
 std::vector<int32_t> prompt_tokens(const text::Tokenizer& tokenizer, std::string_view prompt) {
   for (const std::string_view text : {prompt, std::string_view("\n"), std::string_view(".")}) {
     if (std::vector<int32_t> tokens = tokenizer.encode(text); !tokens.empty()) return tokens;
   }
-  throw InvalidRequest("prompt", "This model's tokenizer finds no token in the prompt.");
+  fail_field("prompt", "prompt_has_no_token", "This model's tokenizer finds no token in the prompt.");
 }
 
 // The bytes behind the predicted tokens: all but the first token and the end that fills no window.
@@ -49,7 +53,8 @@ jobs::StoredModel find_stored(const std::string& name, bool or_folder) {
   if (or_folder && fs::is_directory(name, ignored)) return {ModelFolder(name)};
   jobs::Database store;
   if (or_folder && !jobs::is_model_or_job(store, name)) {
-    fail_uncoded(ErrorKind::not_found, "{:.200} is not a model id, a job id or a model folder.", name);
+    fail(ErrorKind::not_found, "unknown_model_name", "{name:.200} is not a model id, a job id or a model folder.",
+         name);
   }
   return jobs::open_model(store, name);
 }
@@ -62,6 +67,27 @@ Model::State api::open_model(const std::string& name, Device device, bool or_fol
   return {std::move(stored), std::move(tokenizer), device};
 }
 
+std::unique_ptr<Engine> api::admit_engine(const Model::State& model, Purpose purpose, int64_t seq_len) try {
+  const ModelFolder& folder = model.stored.folder;
+  Spec spec = folder.spec(purpose, model.device, seq_len, usable_threads());
+  Request trained_with = folder.config().request;
+  trained_with.device = model.device;
+  const CapacityQuery query{
+      .request = spec.request, .vocab_size = spec.vocab_size, .threads = spec.threads, .purpose = purpose};
+  jobs::Peers alone;
+  jobs::Admission admission = jobs::admit(trained_with, query, model.gate, alone);
+  if (model.gate.on_admission) model.gate.on_admission();
+
+  spec.gpu_ordinal = ordinal_of(admission.memory);
+  std::unique_ptr<Engine> engine = jobs::allocate(spec);
+  if (model.device == Device::cuda) load_kernels(*engine);
+  admission.device_lock = Descriptor();
+  folder.load_weights(*engine);
+  return engine;
+} catch (const DoesNotFit& refusal) {
+  throw ModelDoesNotFit(refusal);
+}
+
 api::Generated api::continue_text(const Model::State& model, std::string_view prompt, const GenerateOptions& options,
                                   const OnToken& on_token) {
   Generated generated{.seed = options.seed ? *options.seed : std::stoll(random_hex(4), nullptr, 16)};
@@ -70,7 +96,7 @@ api::Generated api::continue_text(const Model::State& model, std::string_view pr
   whole_number("max_tokens", options.max_tokens, 1, kLocalLimits.max_tokens);
   const std::vector<int32_t> tokens = prompt_tokens(model.tokenizer, prompt);
   const std::unique_ptr<Engine> engine =
-      engine_for(model, Purpose::generation, std::ssize(tokens) + options.max_tokens);
+      admit_engine(model, Purpose::generation, std::ssize(tokens) + options.max_tokens);
 
   text::StreamDecoder decoder(model.tokenizer, tokens);
   const auto began = std::chrono::steady_clock::now();
@@ -87,8 +113,9 @@ api::Generated api::continue_text(const Model::State& model, std::string_view pr
   return generated;
 }
 
-Model load(const std::string& model, std::optional<Device> device, Gate) {
-  auto state = std::make_shared<const Model::State>(api::open_model(model, device ? *device : default_device(), true));
+Model load(const std::string& model, std::optional<Device> device, Gate gate) {
+  auto state = std::make_shared<Model::State>(api::open_model(model, device ? *device : default_device(), true));
+  state->gate = std::move(gate);
   state->stored.folder.verify();
   return Model(std::move(state));
 }
@@ -104,13 +131,14 @@ Evaluation Model::evaluate(const Text& text, std::optional<int64_t> seq_len) con
   const Field& field = *find_field("seq_len");
   const int64_t window = api::whole_number(field.name, seq_len.value_or(request().seq_len), std::llround(field.minimum),
                                            std::llround(field.maximum));
-  if (text.paths.empty()) fail_uncoded(ErrorKind::invalid_request, "An evaluation needs files to read.");
+  if (text.paths.empty())
+    fail(ErrorKind::invalid_request, "evaluation_needs_files", "An evaluation needs files to read.");
   const text::TokenFile file = [&] {
     const Descriptor lease = jobs::lease_home();
     return text::prepare_tokens(jobs::home_path(), jobs::store_text(text), state_->tokenizer);
   }();
   require_window(file.view.count, window);
-  const WindowScores scores = evaluate_windows(*engine_for(*state_, Purpose::evaluation, window), file.view);
+  const WindowScores scores = evaluate_windows(*api::admit_engine(*state_, Purpose::evaluation, window), file.view);
 
   const double bits = scores.loss * static_cast<double>(scores.tokens) / std::numbers::ln2;
   Evaluation evaluation{

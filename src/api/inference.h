@@ -10,12 +10,23 @@ struct Model::State {
   jobs::StoredModel stored;
   text::Tokenizer tokenizer;
   Device device;
+  Gate gate{};
 };
 
 namespace api {
 
 // By its id or its job's, or with `or_folder` by its path.
 Model::State open_model(const std::string& name, Device device, bool or_folder);
+
+// The refusal of a generation or an evaluation. Its request is the model's own, so its report has no remedies.
+class ModelDoesNotFit : public DoesNotFit {
+ public:
+  explicit ModelDoesNotFit(const DoesNotFit& refusal) : DoesNotFit(refusal) {}
+};
+
+// Admits the model's plan as a job's is admitted, and gives its engine with the weights loaded.
+// `seq_len` is as for ModelFolder::spec(). Throws ModelDoesNotFit.
+std::unique_ptr<Engine> admit_engine(const Model::State& model, Purpose purpose, int64_t seq_len);
 
 struct Generated {
   std::string text;
@@ -32,6 +43,8 @@ Generated continue_text(const Model::State& model, std::string_view prompt, cons
 
 // As api::generate() answers, with the text given to `on_text` as it comes.
 Json generate_json(const Model::State& model, const Generation& generation, const OnText& on_text);
+// What api::generate() runs in its child process.
+Json generate_task(const Model::State& model, const Json& options);
 
 }  // namespace api
 }  // namespace spikefit

@@ -2,15 +2,32 @@
 #include "api/training.h"
 
 #include <chrono>
+#include <csignal>
 #include <thread>
 
 #include "base/error.h"
+#include "jobs/heartbeat.h"
 #include "jobs/launch/launch.h"
 #include "jobs/locks.h"
 #include "jobs/store/store.h"
 #include "request/request.h"
 
 namespace spikefit {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Whether the job's lock becomes free within this time.
+bool worker_leaves(const std::string& job_id, std::chrono::milliseconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (jobs::is_job_locked(job_id)) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(2ms);
+  }
+  return true;
+}
+
+}  // namespace
 
 Capacity api::check(const Request& request, const CapacityOptions& options, jobs::Fetch fetch) {
   const std::optional<Memory> imagined = imagined_memory(options);
@@ -28,13 +45,11 @@ Gate api::gate_while(const std::function<bool()>& is_wanted) {
 }
 
 Job api::follow(const std::string& job_id, const std::function<bool(const Job&)>& keep_waiting) {
-  using namespace std::chrono_literals;
   jobs::Database store;
   for (auto pause = 10ms;; pause = std::min(pause + 1ms, 100ms)) {
     Job job = jobs::find_job(store, job_id).job;
     // The worker records its end just before it exits, and the caller should find it gone.
-    for (int look = 0; job.ended() && look < 200 && jobs::is_job_locked(job_id); ++look)
-      std::this_thread::sleep_for(2ms);
+    if (job.ended()) worker_leaves(job_id, 500ms);
     if (!keep_waiting(job) || job.ended()) return job;
     std::this_thread::sleep_for(pause);
   }
@@ -69,8 +84,16 @@ Job find_job(const std::string& job_id) {
 }
 
 Job cancel(const std::string& job_id, bool force) {
+  // A stopped worker cannot see the request, and may be holding the store's write lock.
+  if (force) jobs::signal_worker(job_id, SIGCONT);
   jobs::Database store;
-  return jobs::cancel_job(store, job_id, force).job;
+  Job job = jobs::cancel_job(store, job_id, force).job;
+  if (!force || job.ended()) return job;
+  if (!worker_leaves(job_id, 2s)) {
+    jobs::signal_worker(job_id, SIGKILL);
+    worker_leaves(job_id, 2s);
+  }
+  return jobs::find_job(store, job_id).job;
 }
 
 }  // namespace spikefit

@@ -15,22 +15,14 @@ namespace spikefit {
 namespace {
 
 constexpr int64_t kMaxThreads = 1024;
+// Where there is no memory limit, v1 shows a number just under 2^63.
+constexpr int64_t kNoLimit = int64_t{1} << 62;
 
 bool lists(const std::string& comma_separated, std::string_view item) {
   return ("," + comma_separated + ",").find("," + std::string(item) + ",") != std::string::npos;
 }
 
-// This process's path in a v1 controller's hierarchy, or in the v2 one for an empty `controller`.
-fs::path own_cgroup(std::string_view controller, const fs::path& root) {
-  std::ifstream file(root / "proc/self/cgroup");
-  for (std::string id, controllers, path;
-       std::getline(file, id, ':') && std::getline(file, controllers, ':') && std::getline(file, path);) {
-    if (lists(controllers, controller)) return path;
-  }
-  return {};
-}
-
-// Zero where the folder sets no quota: v2 then says "max", and v1 says -1.
+// Gives zero where the folder sets no quota. Version 2 then says "max", and version 1 says -1.
 int64_t quota_in_cores(const fs::path& folder) {
   int64_t quota = 0;
   int64_t period = 0;
@@ -44,6 +36,15 @@ int64_t quota_in_cores(const fs::path& folder) {
 }
 
 }  // namespace
+
+fs::path own_cgroup(std::string_view controller, const fs::path& root) {
+  std::ifstream file(root / "proc/self/cgroup");
+  for (std::string id, controllers, path;
+       std::getline(file, id, ':') && std::getline(file, controllers, ':') && std::getline(file, path);) {
+    if (lists(controllers, controller)) return path;
+  }
+  return {};
+}
 
 std::vector<fs::path> enclosing_cgroups(std::string_view controller, const fs::path& root) {
   std::vector<fs::path> folders;
@@ -64,6 +65,25 @@ std::vector<fs::path> enclosing_cgroups(std::string_view controller, const fs::p
     folders.push_back(mounted);
   }
   return folders;
+}
+
+std::map<std::string, int64_t> read_counters(const fs::path& file) {
+  std::map<std::string, int64_t> counters;
+  std::ifstream lines(file);
+  int64_t value = 0;
+  for (std::string name, unit; lines >> name >> value; std::getline(lines, unit)) counters[name] = value;
+  return counters;
+}
+
+std::optional<int64_t> read_number(const fs::path& file) {
+  int64_t number = 0;
+  if (std::ifstream(file) >> number) return number;
+  return {};
+}
+
+bool sets_limits(const fs::path& folder) {
+  const auto limits = [&](const char* file) { return read_number(folder / file).value_or(kNoLimit) < kNoLimit; };
+  return limits("memory.max") || limits("memory.high") || limits("memory.limit_in_bytes") || quota_in_cores(folder) > 0;
 }
 
 int usable_threads(const fs::path& root) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
+#include <optional>
 
-#include "base/files.h"
+#include "base/process.h"
 
 namespace spikefit {
 
@@ -16,8 +15,6 @@ class Helper {
 
   // Fails as `unavailable` if the program cannot be started.
   explicit Helper(const char* mode);
-  Helper(const Helper&) = delete;
-  ~Helper();
 
   Clock::time_point started() const { return started_; }
   bool has_ended() const;
@@ -27,7 +24,7 @@ class Helper {
 
  private:
   Descriptor socket_;
-  pid_t pid_ = 0;
+  std::optional<ChildProcess> process_;
   Clock::time_point started_ = Clock::now();
 };
 

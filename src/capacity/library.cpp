@@ -1,6 +1,6 @@
 #include "capacity/library.h"
 
-#include <fmt/format.h>
+#include "base/message.h"
 
 namespace spikefit {
 namespace {
@@ -9,14 +9,38 @@ using namespace std::chrono_literals;
 using Clock = Helper::Clock;
 using enum Helper::Outcome;
 
-constexpr auto kPatience = 4s;
-// The callers that queued behind a failure all get it at once, and do not each wait for their own.
-constexpr auto kRest = 1s;
+// For this long after a failure, callers get the same failure at once. Otherwise each would wait for its own.
+constexpr auto kBackOff = 1s;
+
+std::optional<Message> explain(const probe::Fault& fault, const std::string& uuid = {}) {
+  const std::string cause = fault.cause.get();
+  switch (fault.kind) {
+    using enum probe::Fault::Kind;
+    case none:
+      break;
+    case no_driver:
+      return message("no_gpu_driver", "No GPU was found: this host has no NVIDIA driver (libcuda.so.1).");
+    case old_driver:
+      return message("gpu_driver_too_old", "The CUDA driver is too old to list its devices.");
+    case driver_failed:
+      return message("gpu_driver_failed", "The CUDA driver failed with error {status}: {cause}.", fault.status, cause);
+    case no_nvml:
+      return message("no_nvml", "GPU memory cannot be read: this host has no NVML (libnvidia-ml.so.1).");
+    case nvml_cannot_start:
+      return message("nvml_cannot_start", "NVML cannot start: {cause}.", cause);
+    case cannot_open:
+      return message("nvml_cannot_open", "NVML cannot open {uuid}: {cause}.", uuid, cause);
+    case cannot_read:
+      return message("nvml_cannot_read", "NVML cannot read the memory of {uuid}: {cause}.", uuid, cause);
+  }
+  return {};
+}
 
 }  // namespace
 
 void Library::start() {
-  if (!listed_ && !helper_ && listing_.installed && Clock::now() >= retry_at_) helper_.emplace(mode_);
+  if (listed_ || helper_ || !listing_.installed || Clock::now() < retry_at_) return;
+  helper_.emplace(kind_ == Kind::cuda ? "cuda" : "nvml");
 }
 
 const Library::Listing& Library::listing() {
@@ -24,17 +48,22 @@ const Library::Listing& Library::listing() {
   if (listed_ || !helper_) return listing_;
 
   probe::Inventory inventory;
-  const auto outcome = helper_->receive(&inventory, sizeof inventory, helper_->started() + kPatience);
+  const auto outcome = helper_->receive(&inventory, sizeof inventory, helper_->started() + patience_);
   if (outcome != answered) {
-    listing_ = {.error = failure(outcome)};
+    listing_ = {};
+    // A helper that ends this late has given up on the driver by itself.
+    record_failure(Clock::now() - helper_->started() >= std::chrono::seconds(probe::kStartSeconds) ? silent : outcome);
     // A driver that is only slow to start is left to finish, and a later call takes its answer.
-    if (outcome == ended) rest();
+    if (outcome == ended) back_off();
     return listing_;
   }
-  listing_ = {.installed = inventory.installed, .error = inventory.error.get()};
+  const probe::Fault::Kind fault = inventory.fault.kind;
+  listing_ = {.installed = fault != probe::Fault::no_driver && fault != probe::Fault::no_nvml,
+              .error = explain(inventory.fault)};
   for (uint32_t i = 0; i < inventory.count; ++i) listing_.uuids.push_back(inventory.uuids.at(i).get());
-  listed_ = listing_.error.empty();
-  if (!listed_) rest();
+  listed_ = !listing_.error;
+  timed_out_ = false;
+  if (!listed_) back_off();
   return listing_;
 }
 
@@ -42,38 +71,43 @@ void Library::reap() {
   if (listed_ && helper_ && helper_->has_ended()) helper_.reset();
 }
 
-probe::Reading Library::read(const std::string& uuid) {
+Library::Answer Library::read(const std::string& uuid) {
   reap();
   listed_ = listed_ && helper_;
-  probe::Reading reading;
-  if (listing().error.empty()) {
-    probe::Uuid question;
-    question.set(uuid);
+  probe::Uuid question;
+  question.set(uuid);
+  if (!listing().error) {
     helper_->send(&question, sizeof question);
     // The time that starting took counts against the first answers.
     const auto now = Clock::now();
-    const auto first_deadline = helper_->started() + kPatience;
-    const auto deadline = now < first_deadline ? std::max(first_deadline, now + 400ms) : now + kPatience;
+    const auto first_deadline = helper_->started() + patience_;
+    const auto deadline = now < first_deadline ? std::max(first_deadline, now + 400ms) : now + patience_;
+    probe::Reading reading;
     const auto outcome = helper_->receive(&reading, sizeof reading, deadline);
-    if (outcome == answered) return reading;
-    listing_.error = failure(outcome);
-    rest();
+    if (outcome == answered) return {reading, explain(reading.fault, reading.uuid.get())};
+    record_failure(outcome);
+    back_off();
   }
-  reading = {};
-  reading.uuid.set(uuid);
-  reading.error.set(listing_.error);
-  return reading;
+  return {{.uuid = question}, listing_.error};
 }
 
-std::string Library::failure(Helper::Outcome outcome) const {
-  if (outcome == ended) return fmt::format("{} crashed while it was asked about the GPU.", name_);
-  return fmt::format("{} did not answer within {} seconds.", name_, kPatience.count());
+void Library::record_failure(Helper::Outcome outcome) {
+  const auto seconds = patience_.count();
+  timed_out_ = outcome == silent;
+  if (kind_ == Kind::cuda) {
+    listing_.error =
+        timed_out_ ? message("gpu_driver_silent", "The CUDA driver did not answer within {seconds} seconds.", seconds)
+                   : message("gpu_driver_crashed", "The CUDA driver crashed while it was asked about the GPU.");
+  } else {
+    listing_.error = timed_out_ ? message("nvml_silent", "NVML did not answer within {seconds} seconds.", seconds)
+                                : message("nvml_crashed", "NVML crashed while it was asked about the GPU.");
+  }
 }
 
-void Library::rest() {
+void Library::back_off() {
   helper_.reset();
   listed_ = false;
-  retry_at_ = Clock::now() + kRest;
+  retry_at_ = Clock::now() + kBackOff;
 }
 
 }  // namespace spikefit

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "capacity/helper.h"
 #include "capacity/probe/messages.h"
+#include "spikefit/error.h"
 
 namespace spikefit {
 
@@ -14,32 +16,40 @@ class Library {
  public:
   struct Listing {
     bool installed = true;
-    std::string error;  // Empty once the library has listed its cards.
+    std::optional<Message> error;  // Not set once the library has listed its cards.
     std::vector<std::string> uuids;
   };
+  struct Answer {
+    probe::Reading reading;
+    std::optional<Message> error;
+  };
+  enum class Kind { cuda, nvml };
 
-  // `mode` is spikefit-probe's argument, and `name` starts a sentence.
-  Library(const char* mode, const char* name) : mode_(mode), name_(name) {}
+  // No call waits much longer than `patience`.
+  Library(Kind kind, std::chrono::seconds patience) : kind_(kind), patience_(patience) {}
 
-  // Starts the helper if one is due, without waiting for it, so that two can start side by side.
+  // Starts the helper if one is needed, without waiting for it, so that two can start side by side.
   void start();
-  // Asked once. After a failure it is asked again, a little later.
+  // The library is asked for its cards once. After a failure it is asked again, a little later.
   const Listing& listing();
   // Collects a helper that has listed its cards and ended.
   void reap();
+  // Asks NVML about one card, afresh.
+  Answer read(const std::string& uuid);
 
-  // For NVML. Asked each time.
-  probe::Reading read(const std::string& uuid);
+  // Whether the latest error is that the library did not answer in time.
+  bool timed_out() const { return timed_out_; }
 
  private:
-  std::string failure(Helper::Outcome outcome) const;
-  void rest();
+  void record_failure(Helper::Outcome outcome);
+  void back_off();
 
-  const char* mode_;
-  const char* name_;
+  Kind kind_;
+  std::chrono::seconds patience_;
   std::optional<Helper> helper_;
   Listing listing_;
   bool listed_ = false;
+  bool timed_out_ = false;
   Helper::Clock::time_point retry_at_;
 };
 

@@ -8,10 +8,6 @@
 namespace spikefit {
 namespace {
 
-std::optional<Message> reason_of(const Memory& memory) {
-  return memory.reason.empty() ? std::nullopt : std::optional(Message{"other", memory.reason, {}});
-}
-
 template <typename T>
 std::optional<std::string> reason_text(const T& object) {
   return object.reason ? std::optional(object.reason->text) : std::nullopt;
@@ -41,13 +37,13 @@ Json devices_json() {
   }
   Devices devices{.default_device = default_device(),
                   .gpu_found = has_gpu_driver(),
-                  .reason = selected.gpu_uuid ? std::nullopt : reason_of(selected),
+                  .reason = selected.gpu_uuid ? std::nullopt : selected.reason,
                   .host = with_amounts(Devices::Host{.threads = usable_threads()}, read_memory(Device::cpu))};
   for (const Memory& card : cards) {
     const Devices::Card row{.gpu_index = card.gpu_index,
                             .gpu_name = card.gpu_name,
                             .gpu_uuid = card.gpu_uuid.value_or(""),
-                            .reason = reason_of(card),
+                            .reason = card.reason,
                             .processes = card.processes,
                             .selected = card.gpu_uuid == selected.gpu_uuid};
     devices.cards.push_back(with_amounts(row, card));

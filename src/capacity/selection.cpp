@@ -1,11 +1,10 @@
 #include "capacity/selection.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <charconv>
 #include <sstream>
 
+#include "base/message.h"
 #include "base/spelling.h"
 
 namespace spikefit {
@@ -29,8 +28,8 @@ bool names(const std::string& entry, const std::string& uuid) {
   return lower_case(uuid).starts_with(lower_case(entry));
 }
 
-// Empty unless every entry is an index or a UUID. All else, such as `all`, `void` or a CDI name, is for a container
-// runtime, which has applied it by now.
+// The list is empty unless every entry is an index or a UUID. All else, such as `all`, `void` or a CDI name, is for a
+// container runtime, which has applied it by now.
 Names listed_devices(std::string setting) {
   std::ranges::replace(setting, ',', ' ');
   std::istringstream stream(setting);
@@ -42,7 +41,7 @@ Names listed_devices(std::string setting) {
   return entries;
 }
 
-// Empty where there is no such card.
+// Gives an empty UUID where there is no such card.
 std::string card_named(const std::string& entry, const Names& entries, Names cards) {
   if (is_uuid(entry)) {
     std::erase_if(cards, [&](const std::string& uuid) { return !names(entry, uuid); });
@@ -61,22 +60,32 @@ std::string card_named(const std::string& entry, const Names& entries, Names car
   return index < cards.size() ? cards[index] : "";
 }
 
+// The driver's list spells every UUID with "GPU-", even a MIG slice's.
+Selection selected(const std::string& uuid, const Names& cuda_uuids) {
+  const std::string digits = lower_case(uuid.substr(std::min<size_t>(3, uuid.size())));
+  const auto found = std::ranges::find(cuda_uuids, "gpu" + digits, [](const auto& each) { return lower_case(each); });
+  if (found == cuda_uuids.end()) return {.uuid = uuid};
+  return {.uuid = uuid, .ordinal = static_cast<int>(found - cuda_uuids.begin())};
+}
+
 }  // namespace
 
 Selection select_card(const Visibility& visibility, int64_t rank) {
   const auto& [cuda_setting, nvidia_setting, cuda_uuids, nvml_uuids] = visibility;
   const auto of_rank = [&](const Names& list) { return list[static_cast<size_t>(rank) % list.size()]; };
   if (cuda_uuids.empty()) {
-    if (!cuda_setting) return {.reason = "No GPU was found: the CUDA driver shows no device."};
-    return {.reason = fmt::format("No GPU is visible under CUDA_VISIBLE_DEVICES={:.100?}.", *cuda_setting)};
+    if (!cuda_setting) return {.reason = message("no_gpu_shown", "No GPU was found: the CUDA driver shows no device.")};
+    return {.reason = message("no_gpu_visible", "No GPU is visible under CUDA_VISIBLE_DEVICES={setting:.100?}.",
+                              *cuda_setting)};
   }
   const Names entries = cuda_setting ? Names() : listed_devices(nvidia_setting.value_or(""));
-  if (entries.empty()) return {.uuid = of_rank(cuda_uuids)};
+  if (entries.empty()) return selected(of_rank(cuda_uuids), cuda_uuids);
 
   // A container without the `utility` capability has no NVML, and holds only the listed cards.
   const std::string uuid = card_named(of_rank(entries), entries, nvml_uuids.empty() ? cuda_uuids : nvml_uuids);
-  if (!uuid.empty()) return {.uuid = uuid};
-  return {.reason = fmt::format("NVIDIA_VISIBLE_DEVICES names {:.100?}, which is no GPU here.", of_rank(entries))};
+  if (!uuid.empty()) return selected(uuid, cuda_uuids);
+  return {.reason = message("unknown_gpu_named", "NVIDIA_VISIBLE_DEVICES names {entry:.100?}, which is no GPU here.",
+                            of_rank(entries))};
 }
 
 }  // namespace spikefit

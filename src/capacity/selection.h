@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "spikefit/error.h"
+
 namespace spikefit {
 
 // All that decides which card a launch uses.
@@ -17,10 +19,12 @@ struct Visibility {
 
 struct Selection {
   std::string uuid;
-  std::string reason;  // Why there is none.
+  std::optional<Message> reason;  // Why there is none.
+  // Its place among the driver's devices. Not set for a MIG slice that the driver does not show unless asked to.
+  std::optional<int> ordinal;
 };
 
-// The visible card number `rank`, counting round where there are too few.
+// The visible card with the number `rank`. Where there are too few cards, the numbers wrap around.
 Selection select_card(const Visibility& visibility, int64_t rank = 0);
 
 }  // namespace spikefit

@@ -11,6 +11,7 @@
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "jobs/heartbeat.h"
 #include "jobs/store/record.h"
 #include "train/ranks/world.h"
 
@@ -21,6 +22,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 std::atomic<int> last_signal = 0;
+std::atomic<bool> checkpoint_wanted = false;
 
 // A bar that is redrawn on a terminal, and a line for each twentieth of the run elsewhere.
 class Display {
@@ -108,8 +110,11 @@ class Canceller {
 // The sample is written on the CPU, as the card may be another job's by now.
 void print_sample(const std::string& model_id) {
   try {
-    const Clock::time_point deadline = Clock::now() + 3s;
-    const Model model = load(model_id, Device::cpu);
+    // The sample waits a while for other launches, and then has 3 s of its own.
+    Clock::time_point deadline = Clock::now() + 20s;
+    const Gate gate{.on_admission = [&] { deadline = Clock::now() + 3s; },
+                    .on_wait = [&](const Message&) { return Clock::now() < deadline && last_signal == 0; }};
+    const Model model = load(model_id, Device::cpu, gate);
     const GenerateOptions options{.max_tokens = model.request().tokenizer == "byte" ? 240 : 60, .seed = 0};
     const auto in_time = [&](std::string_view) { return Clock::now() < deadline && last_signal == 0; };
     print("\nA sample of what it writes:\n" + inert_lines(model.generate("", options, in_time)) + "\n\n");
@@ -152,6 +157,7 @@ void print_other_end(const Job& job) {
 
 void cancel_on_signals() {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int number) { last_signal = number; });
+  std::signal(SIGUSR1, [](int) { checkpoint_wanted = true; });
 }
 
 std::FILE* progress_stream(const Arguments& arguments) {
@@ -163,6 +169,7 @@ int follow(const Arguments& arguments, const std::string& job_id) {
   Canceller canceller;
   const Job job = wait(job_id, [&](const Job& now) {
     canceller.check(now, display);
+    if (checkpoint_wanted.exchange(false)) jobs::signal_worker(job_id, SIGUSR1);
     display.show(now);
   });
   display.clear();

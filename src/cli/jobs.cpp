@@ -74,9 +74,14 @@ int run_delete(const Arguments& arguments) { return delete_each(arguments, api::
 
 int run_cancel(const Arguments& arguments) {
   using Clock = std::chrono::steady_clock;
-  const std::string job_id = cancel(arguments.operands[0], arguments.has("--force")).job_id;
-  const Clock::time_point deadline = Clock::now() + std::chrono::minutes(1);
+  const bool force = arguments.has("--force");
+  const std::string job_id = cancel(arguments.operands[0], force).job_id;
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(force ? 0 : 60);
   return answer(arguments, api::wait_for_job(job_id, [&] { return Clock::now() < deadline; }), [&](const Json& job) {
+    if (job["ended_at"].is_null() && force) {
+      return fmt::format("{} is told to stop, but its worker on {} has not ended yet.\n", job_id,
+                         inert(cell(job["host"])));
+    }
     if (job["ended_at"].is_null()) {
       return fmt::format("{} has not stopped yet, but will after this step. --force stops it now.\n", job_id);
     }

@@ -5,9 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "api/api.h"
+#include "api/child.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "cli/commands.h"
+#include "cli/container.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "jobs/store/record.h"
@@ -37,7 +39,7 @@ std::string overview(const std::vector<Command>& commands, std::string_view pref
   return "\nCommands:\n" + table(std::move(rows), "  ");
 }
 
-// Takes the command's name off the words. A group's name alone, such as `jobs`, lists.
+// Takes the command's name off the words. A group's name alone, such as `jobs`, means its `list` command.
 const Command& take_command(const std::vector<Command>& commands, Words& words) {
   std::string name = words[0] == "tokenizers" ? "tokenizer" : words[0];
   words.erase(words.begin());
@@ -55,11 +57,12 @@ const Command& take_command(const std::vector<Command>& commands, Words& words) 
   for (const Command& command : commands) {
     known.push_back(std::string_view(command.name).substr(0, is_group ? std::string::npos : command.name.find(' ')));
   }
-  fail_uncoded(ErrorKind::invalid_request, "There is no command `{:.60}`; the nearest is `{}`.", name,
-               nearest_name(name, known));
+  fail(ErrorKind::invalid_request, "unknown_command", "There is no command `{name:.60}`; the nearest is `{nearest}`.",
+       name, nearest_name(name, known));
 }
 
 int dispatch(Words words) {
+  if (words.size() == 1 && words[0] == api::kChildCommand) return api::answer_parent();
   const std::vector<Command> commands = all_commands();
   if (!words.empty() && words[0] == "__complete") return complete(commands, std::span(words).subspan(1));
   if (words.size() > 1 && words[0] == "--json") std::ranges::rotate(words, words.begin() + 1);
@@ -88,7 +91,8 @@ int report_error(const std::exception& error, bool as_json) {
   const Job::Failure failure = jobs::failure_of(error);
   warn(failure.message);
   if (const auto* refusal = dynamic_cast<const DoesNotFit*>(&error); refusal != nullptr && !as_json) {
-    print(no_gpu_note(refusal->request()) + explain(refusal->capacity()), stderr);
+    const bool resizable = dynamic_cast<const api::ModelDoesNotFit*>(refusal) == nullptr;
+    print(no_gpu_note(refusal->request()) + explain(refusal->capacity(), resizable), stderr);
   }
   try {
     if (as_json) print_json(api::error_json(error));
@@ -125,8 +129,11 @@ int delete_each(const Arguments& arguments, Json (*remove)(const std::string&)) 
 int main(int argc, char** argv) {
   // Past a file size limit, a write then fails like one to a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  // This is Slurm's usual warning. A command that follows its own job turns it into a checkpoint.
+  std::signal(SIGUSR1, SIG_IGN);
   const spikefit::cli::Words words(argv + 1, argv + argc);
   try {
+    if (const auto exit_code = spikefit::cli::supervise_container(words)) return *exit_code;
     return spikefit::cli::dispatch(words);
   } catch (const std::exception& error) {
     return spikefit::cli::report_error(error, std::ranges::count(words, "--json") > 0);

@@ -2,11 +2,12 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <cstdlib>
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "api/inference.h"
 #include "api/local.h"
+#include "base/process.h"
 #include "base/spelling.h"
 #include "capacity/devices.h"
 #include "cli/commands.h"
@@ -18,14 +19,16 @@
 namespace spikefit::cli {
 namespace {
 
-// On `cuda`, this process then uses the card that a job would.
-Device use_device(const Arguments& arguments) {
+// The model that the first operand names. On `cuda`, this process is pinned to the card that a job would use.
+Model::State open_model(const Arguments& arguments) {
   const Device device = arguments.has("--device") ? api::device_named(*arguments.get("--device")) : default_device();
   if (!arguments.has("--device")) print(no_gpu_note({}), stderr);
+  Model::State model = api::open_model(arguments.operands[0], device, true);
+  model.gate.on_wait = print_waits();
   if (device == Device::cuda) {
-    if (const auto pin = read_memory(device).pin) ::setenv("CUDA_VISIBLE_DEVICES", pin->c_str(), 1);
+    if (const auto card = read_memory_for_launch(device).gpu_uuid) pin_process(*card);
   }
-  return device;
+  return model;
 }
 
 int run_generate(const Arguments& arguments) {
@@ -33,9 +36,10 @@ int run_generate(const Arguments& arguments) {
   for (const auto& [flag, value] : arguments.flags) given[field_name(flag)] = value;
   given.erase("json");
   const api::Generation generation = api::read_generation(given, api::kLocalLimits);
-  const std::string& name = arguments.operands[0];
+  const PreferredOomVictim before_any_job;
+  const Model::State model = open_model(arguments);
   if (arguments.json()) {
-    print_json(api::generate_json(api::open_model(name, use_device(arguments), true), generation, {}));
+    print_json(api::generate_json(model, generation, {}));
     return kDone;
   }
   const bool to_person = is_terminal(stdout);
@@ -45,7 +49,8 @@ int run_generate(const Arguments& arguments) {
     print(to_person ? inert_lines(next) : next);
     return true;
   };
-  load(name, use_device(arguments)).generate(generation.prompt, generation.options, show);
+  api::continue_text(model, generation.prompt, generation.options,
+                     [&](std::string_view text, const Engine&) { return text.empty() || show(text); });
   show("\n");
   return kDone;
 }
@@ -53,7 +58,11 @@ int run_generate(const Arguments& arguments) {
 int run_eval(const Arguments& arguments) {
   const Field& field = *find_field("seq_len");
   const auto seq_len = arguments.whole_number("--seq-len", std::llround(field.minimum), std::llround(field.maximum));
-  const Model model = load(arguments.operands[0], use_device(arguments));
+  const PreferredOomVictim before_any_job;
+  const auto state = std::make_shared<const Model::State>(open_model(arguments));
+  // A damaged model is reported before the text is read.
+  state->stored.folder.verify();
+  const Model model(state);
   return answer(arguments, api::to_json(model.evaluate(text_from(arguments, 1), seq_len)), listing);
 }
 

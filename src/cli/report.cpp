@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "base/spelling.h"
 #include "capacity/devices.h"
@@ -59,8 +60,12 @@ std::string holders(const Capacity& report) {
   return rows.empty() ? "" : "\nOn the card now:\n" + table(std::move(rows), "  ");
 }
 
-std::string remedies(const Capacity& report) {
+std::string remedies(const Capacity& report, bool resizable) {
   if (!report.refused()) return "";
+  if (!resizable) {
+    return report.device == Device::cuda ? "\nFree some memory on the card, or use --device cpu.\n"
+                                         : "\nFree some memory.\n";
+  }
   if (report.remedies.empty()) return "\nNo one change would make it fit: lower several sizes, or free some memory.\n";
   std::vector<Row> rows;
   rows.reserve(report.remedies.size());
@@ -80,8 +85,15 @@ std::string verdict(const Capacity& report) {
                      mebibytes(*report.total_mb));
 }
 
-std::string explain(const Capacity& report) {
-  return verdict(report) + sizes(report) + holders(report) + remedies(report);
+std::string explain(const Capacity& report, bool resizable) {
+  return verdict(report) + sizes(report) + holders(report) + remedies(report, resizable);
+}
+
+std::function<bool(const Message&)> print_waits() {
+  return [last = std::string()](const Message& wait) mutable {
+    if (std::exchange(last, wait.text) != wait.text) print(inert(wait.text) + '\n', stderr);
+    return true;
+  };
 }
 
 std::string no_gpu_note(const Request& request) {

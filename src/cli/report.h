@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "spikefit/capacity.h"
@@ -10,8 +11,11 @@ namespace spikefit::cli {
 // One line: whether it fits, and where.
 std::string verdict(const Capacity& report);
 // The verdict, the breakdown with bars, who holds the card, and what would fit.
-std::string explain(const Capacity& report);
-// A line that says so, where the CPU is used only because there is no GPU.
+// A trained model is not `resizable`, so it gets other advice.
+std::string explain(const Capacity& report, bool resizable = true);
+// A Gate::on_wait that prints whom the launch waits for, each time that changes.
+std::function<bool(const Message&)> print_waits();
+// Where the CPU is used only because there is no GPU, a line that says so.
 std::string no_gpu_note(const Request& request);
 
 }  // namespace spikefit::cli

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/options.h"
+#include "base/error.h"
 #include "capacity/report.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
@@ -13,6 +14,7 @@
 #include "cli/terminal.h"
 #include "jobs/store/record.h"
 #include "jobs/worker/distributed.h"
+#include "jobs/worker/systemd.h"
 
 namespace spikefit::cli {
 namespace {
@@ -34,7 +36,7 @@ int run_capacity(const Arguments& arguments) {
 }
 
 Gate gate_from(const Arguments& arguments) {
-  Gate gate;
+  Gate gate{.on_wait = print_waits()};
   if (!arguments.has("--detach")) gate.on_admission = cancel_on_signals;
   if (!arguments.has("--wait")) return gate;
   gate.on_refusal = [told = false](const Capacity& report) mutable {
@@ -51,6 +53,7 @@ Gate gate_from(const Arguments& arguments) {
 
 int launched(const Arguments& arguments, const Job& job) {
   print(verdict(job.capacity), progress_stream(arguments));
+  if (const auto note = jobs::logout_warning()) warn(note->text);
   if (!arguments.has("--detach") || job.ended()) {
     print(fmt::format("Started {}. Ctrl-C saves a checkpoint and stops it.\n", job.job_id), progress_stream(arguments));
     return follow(arguments, job.job_id);
@@ -61,8 +64,10 @@ int launched(const Arguments& arguments, const Job& job) {
 // Rank 0 is its job's worker, so another thread shows the progress. The other ranks say nothing unless they fail.
 int run_on_ranks(const Arguments& arguments,
                  const std::function<void(jobs::Leader&, const jobs::Leader::OnStart&)>& lead) {
-  if (arguments.has("--detach"))
-    throw InvalidRequest("detach", "A distributed run stays with its launcher, so it cannot --detach.");
+  if (arguments.has("--detach")) {
+    fail_field("detach", "distributed_cannot_detach",
+               "A distributed run stays with its launcher, so it cannot --detach.");
+  }
   jobs::Rank rank;
   if (rank.world().rank() != 0) {
     jobs::follow_leader(rank, warn);

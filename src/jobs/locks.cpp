@@ -1,10 +1,6 @@
 #include "jobs/locks.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
-#include <cstddef>
 
 #include "base/error.h"
 #include "jobs/home.h"
@@ -12,7 +8,6 @@
 namespace spikefit::jobs {
 namespace {
 
-fs::path job_lock(const std::string& job_id) { return job_folder(job_id) / "lock"; }
 fs::path home_lock() { return make_home() / "lock"; }
 
 Descriptor lock_file(const fs::path& path, short type, int command) {
@@ -28,17 +23,7 @@ Descriptor lock_file(const fs::path& path, short type, int command) {
 
 }  // namespace
 
-Descriptor try_lock_device(const std::string& device) {
-  const std::string name = "spikefit/admission/" + device;
-  sockaddr_un address{.sun_family = AF_UNIX};
-  // The leading NUL makes the name abstract: it has no file, and so no owner and no permissions.
-  const size_t length =
-      offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (socket && ::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), length) == 0) return socket;
-  if (errno != EADDRINUSE) fail_on_file("lock", device);
-  return Descriptor();
-}
+fs::path job_lock(const std::string& job_id) { return job_folder(job_id) / "lock"; }
 
 Descriptor try_lock_job(const std::string& job_id) {
   make_folder(job_folder(job_id));
@@ -47,7 +32,7 @@ Descriptor try_lock_job(const std::string& job_id) {
 
 bool is_job_locked(const std::string& job_id) {
   const Descriptor file(::open(job_lock(job_id).c_str(), O_RDONLY | O_CLOEXEC));
-  // Where it cannot be told, the worker is taken to be alive: a second one would write to the same checkpoints.
+  // In doubt the worker counts as alive, because a second worker would write to the same checkpoints.
   if (!file) return errno != ENOENT;
   struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET};
   return ::fcntl(file.get(), F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;

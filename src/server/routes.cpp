@@ -95,10 +95,12 @@ Reply download(Given given) {
 }
 
 Reply generate(Given given) {
-  const Json text = api::generate(given.id, given.body, given.call.is_wanted);
-  if (!given.call.is_wanted())
+  try {
+    return json_reply(api::generate(given.id, given.body, given.call.is_wanted));
+  } catch (const Error&) {
+    if (given.call.is_wanted()) throw;
     throw HttpError(503, message("call_ended_before_text", "This call ended before its text was whole."));
-  return json_reply(text);
+  }
 }
 
 Reply health(Given given) {

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -89,6 +91,50 @@ TEST(Remedies, EachFitsAndTheNextValidValueDoesNot) {
   EXPECT_GE(withheld, 10);
 }
 
+// Small models on many threads, where a size that crosses a limit of tracks can need less than a smaller one.
+TEST(Remedies, AreTheLargestThatFitWhereThePlanIsNotMonotone) {
+  std::mt19937_64 random(22);
+  const auto between = [&](int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random); };
+  const std::map<std::string, int64_t Request::*> sizes = {{"d_model", &Request::d_model},
+                                                           {"num_blocks", &Request::num_blocks},
+                                                           {"batch_size", &Request::batch_size},
+                                                           {"seq_len", &Request::seq_len},
+                                                           {"micro_batch_size", nullptr}};
+  std::map<std::string, int> gaps;
+  for (int round = 0; round < 20; ++round) {
+    CapacityQuery query = query_of({.d_model = 4 * between(8, 80),
+                                    .num_blocks = between(1, 12),
+                                    .batch_size = between(8, 200),
+                                    .seq_len = between(16, 160),
+                                    .device = Device::cpu});
+    query.threads = static_cast<int>(between(2, 48));
+    const double own_need = required_mb(query, 8192);
+    for (const auto& [name, member] : sizes) {
+      const int64_t stride = name == "d_model" ? 4 : 1;
+      std::map<int64_t, double> needs;
+      CapacityQuery smaller = query;
+      int64_t& value = member != nullptr ? smaller.request.*member
+                                         : smaller.request.micro_batch_size.emplace(query.request.batch_size);
+      for (value -= stride; value >= static_cast<int64_t>(find_field(name)->minimum); value -= stride)
+        needs[value] = required_mb(smaller, 8192);
+      // Each try frees just enough for one of the smaller values.
+      for (int tries = 0; tries < 6 && !needs.empty(); ++tries) {
+        const double free_mb = std::next(needs.begin(), between(0, std::ssize(needs) - 1))->second;
+        if (free_mb >= own_need) continue;
+        const auto fits = [&](const auto& need) { return need.second <= free_mb; };
+        const auto largest = std::find_if(needs.rbegin(), needs.rend(), fits);
+        gaps[name] += std::all_of(largest, needs.rend(), fits) ? 0 : 1;
+        const auto remedies = assess(query, memory_of(free_mb, 8192)).remedies;
+        const auto remedy = std::ranges::find(remedies, name, &Capacity::Remedy::field);
+        ASSERT_NE(remedy, remedies.end()) << name << " in round " << round;
+        EXPECT_EQ(remedy->value, largest->first) << name << " in round " << round;
+      }
+    }
+  }
+  EXPECT_GE(std::ranges::count_if(gaps, [](const auto& each) { return each.second > 0; }), 2)
+      << "The cases must include values that fit above values that do not.";
+}
+
 TEST(Remedies, LeaveOutWhatABaseModelFixes) {
   const CapacityQuery query = query_of({.d_model = 512, .base_model_id = "m"});
   const double required = *assess(query, memory_of(8192, 8192)).required_mb;
@@ -134,7 +180,9 @@ TEST(Policy, RanksThatShareADeviceAreCheckedTogether) {
   const Capacity report = assess(query, memory_of(8192, 8192));
   EXPECT_LT(*report.planned_mb, whole);
   EXPECT_EQ(report.breakdown.back().name, "communication");
-  EXPECT_DOUBLE_EQ(*report.required_mb, 1.05 * 4 * *report.planned_mb + 512);
+  EXPECT_DOUBLE_EQ(*report.required_mb, 1.05 * 4 * *report.planned_mb + 4 * 512) << "Each rank has a CUDA context.";
+  query.request.device = Device::cpu;
+  EXPECT_EQ(assess(query, memory_of(8192, 8192)).reserve_mb, 512);
   query.ranks = 3;
   EXPECT_TRUE(fails(ErrorKind::invalid_request, "3 does not divide 64", [&] { assess(query, {}); }));
 }

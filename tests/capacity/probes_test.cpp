@@ -54,6 +54,42 @@ TEST_F(HostMemory, ReadsVersionOne) {
   EXPECT_EQ(amounts(), std::pair(150.0, 1000.0));
 }
 
+TEST_F(HostMemory, ObeysALimitAboveWhatVersionOneShows) {
+  mount("4:memory:/", "cgroup cgroup rw,memory");
+  root.write("cg/memory.limit_in_bytes", "9223372036854771712\n");
+  root.write("cg/memory.usage_in_bytes", mb(56));
+  root.write("cg/memory.stat", "cache 0\nhierarchical_memory_limit " + mb(256));
+  EXPECT_EQ(amounts(), std::pair(200.0, 256.0));
+}
+
+TEST_F(HostMemory, StaysUnderMemoryHigh) {
+  mount("0::/", "cgroup2 cgroup2 rw");
+  root.write("cg/memory.high", mb(256));
+  root.write("cg/memory.current", mb(56));
+  for (const std::string& max : {std::string("max\n"), mb(1000)}) {
+    root.write("cg/memory.max", max);
+    EXPECT_EQ(amounts(), std::pair(200.0, 256.0));
+  }
+}
+
+TEST_F(HostMemory, CountsReclaimableSlabAsFree) {
+  mount("0::/", "cgroup2 cgroup2 rw");
+  root.write("cg/memory.max", mb(1000));
+  root.write("cg/memory.current", mb(900));
+  root.write("cg/memory.stat", "slab_reclaimable " + mb(700) + "slab_unreclaimable " + mb(50));
+  EXPECT_EQ(amounts(), std::pair(800.0, 1000.0));
+}
+
+TEST_F(HostMemory, CountsTheSlabThatMustBeReclaimableUnderVersionOne) {
+  root.write("proc/meminfo",
+             "MemTotal: 16777216 kB\nMemAvailable: 8388608 kB\nSReclaimable: 2048000 kB\nSUnreclaim: 102400 kB\n");
+  mount("4:memory:/", "cgroup cgroup rw,memory");
+  root.write("cg/memory.limit_in_bytes", mb(1000));
+  root.write("cg/memory.usage_in_bytes", mb(900));
+  root.write("cg/memory.kmem.usage_in_bytes", mb(750));
+  EXPECT_EQ(amounts(), std::pair(750.0, 1000.0));
+}
+
 TEST_F(HostMemory, IsZeroInACgroupThatIsOverItsLimit) {
   mount("0::/", "cgroup2 cgroup2 rw");
   root.write("cg/memory.max", mb(1000));
@@ -64,7 +100,7 @@ TEST_F(HostMemory, IsZeroInACgroupThatIsOverItsLimit) {
 TEST_F(HostMemory, IsUnknownWithoutMeminfo) {
   const Memory memory = read_host_memory(root / "elsewhere");
   EXPECT_FALSE(memory.amounts);
-  EXPECT_NE(memory.reason.find("/proc/meminfo"), std::string::npos);
+  EXPECT_NE(memory.reason.value().text.find("/proc/meminfo"), std::string::npos);
 }
 
 // tests/e2e/test_devices.py has the cases that go through the driver.
@@ -92,6 +128,16 @@ TEST(Selection, GivesEachLocalRankItsCard) {
   EXPECT_EQ(chosen("1", 5), "GPU-ab");
 }
 
+TEST(Selection, GivesTheDriversOwnNumberForTheCard) {
+  const auto ordinal = [](const char* setting, int64_t rank) {
+    return select_card({{}, setting, {"GPU-cc", "GPU-ab", "GPU-aa"}, kCards}, rank).ordinal;
+  };
+  EXPECT_EQ(ordinal("all", 1), 1);
+  EXPECT_EQ(ordinal("0", 0), 2);
+  EXPECT_EQ(ordinal("MIG-ab", 0), 1);
+  EXPECT_EQ(ordinal("MIG-12", 0), std::nullopt);
+}
+
 TEST(Selection, AnySettingGivesARealCardOrAReason) {
   const std::vector<std::string> pieces = {",", ",", "0", "1", "2", "9", "GPU-", "a", "cc", " ", "all", "\xff", "-"};
   std::mt19937 random(3);
@@ -99,7 +145,7 @@ TEST(Selection, AnySettingGivesARealCardOrAReason) {
     std::string setting;
     for (size_t count = random() % 7; count > 0; --count) setting += pieces[random() % pieces.size()];
     const Selection selection = select_card({{}, setting, kCards, kCards}, round % 4);
-    EXPECT_EQ(std::ranges::count(kCards, selection.uuid), selection.reason.empty() ? 1 : 0) << setting;
+    EXPECT_EQ(std::ranges::count(kCards, selection.uuid), selection.reason ? 0 : 1) << setting;
   }
 }
 

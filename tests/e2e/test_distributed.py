@@ -1,10 +1,12 @@
 """Two ranks under the mpirun of the MPI that the module was built against."""
 
+import contextlib
 import json
 import os
 import re
 import resource
 import signal
+import sqlite3
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -142,7 +144,8 @@ def test_ranks_that_share_a_card_are_checked_together(spikefit, driver):
     assert spikefit.json("capacity", "--ranks", 2, *flags(TINY))["fits"]
     detail = answer(launch(spikefit, "train", *flags(TINY)), code=3)["detail"]
     assert "which 2 ranks share" in detail["message"]
-    assert detail["capacity"]["required_mb"] == pytest.approx(one["required_mb"] + 1.05 * one["planned_mb"])
+    # The second rank adds its plan and its CUDA context.
+    assert detail["capacity"]["required_mb"] == pytest.approx(one["required_mb"] + 1.05 * one["planned_mb"] + 512)
 
 
 def test_a_rank_that_cannot_allocate_fails_the_job_by_name(spikefit):
@@ -167,8 +170,11 @@ def test_a_full_disk_is_recorded_and_ends_every_rank(spikefit):
 
 
 def test_a_signal_to_any_rank_saves_a_checkpoint(spikefit):
-    process = launch(spikefit, "train", *flags(ENDLESS))
+    process = launch(spikefit, "train", *flags(ENDLESS | {"checkpoint_every": 10**9}))
     wait_for(lambda: any(job["step"] for job in jobs(spikefit)))
+    os.kill(pid_of(spikefit, 1), signal.SIGUSR1)
+    saved = wait_for(lambda: jobs(spikefit)[0]["checkpoint_step"])
+    assert wait_for(lambda: (now := jobs(spikefit)[0])["step"] > saved and now)["state"] == "running"
     os.kill(pid_of(spikefit, 1), signal.SIGTERM)
     job = answer(process, code=1)
     assert (job["state"], job["checkpoint_step"]) == ("cancelled", job["step"])
@@ -184,6 +190,22 @@ def test_a_signal_to_any_rank_saves_a_checkpoint(spikefit):
     spikefit.json("resume", job["job_id"], "--detach")
     later = wait_for(lambda: (now := jobs(spikefit)[0])["step"] > job["step"] and now)
     assert later["capacity"]["ranks"] == 1
+
+
+def test_a_job_resumed_on_more_ranks_takes_their_share_of_the_cores(spikefit):
+    def threads():
+        with contextlib.closing(sqlite3.connect(spikefit.home / "store.sqlite", timeout=60)) as store:
+            return json.loads(store.execute("SELECT record FROM jobs").fetchone()[0])["threads"]
+
+    job_id = spikefit.json("train", "--detach", *flags(ENDLESS), OMP_NUM_THREADS=16)["job_id"]
+    spikefit.json("jobs", "cancel", job_id, "--force")
+    assert threads() == 16
+    process = launch(spikefit, "resume", job_id)
+    wait_for(lambda: jobs(spikefit)[0]["state"] == "running")
+    assert threads() == 1
+    assert len(list(Path(f"/proc/{pid_of(spikefit, 1)}/task").iterdir())) < 16
+    spikefit.json("jobs", "cancel", job_id)
+    answer(process, code=1)
 
 
 @pytest.mark.parametrize("rank", [0, 1])

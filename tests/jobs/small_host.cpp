@@ -1,5 +1,6 @@
 // Preloaded, this makes the host look nearly full without filling it. SMALL_HOST names a file that holds a number of
 // MiB, and /proc/meminfo then shows that much free, less what the workers with the same SMALL_HOST really hold.
+// A file under the folder $SMALL_HOST_ROOT is also read in place of the host's own file of that path.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -46,5 +47,9 @@ FILE* meminfo(const char* budget_file) {
 extern "C" FILE* fopen(const char* path, const char* mode) {
   const char* budget_file = std::getenv("SMALL_HOST");
   if (budget_file != nullptr && std::strcmp(path, "/proc/meminfo") == 0) return meminfo(budget_file);
-  return reinterpret_cast<FILE* (*)(const char*, const char*)>(::dlsym(RTLD_NEXT, "fopen"))(path, mode);
+  const auto real_fopen = reinterpret_cast<FILE* (*)(const char*, const char*)>(::dlsym(RTLD_NEXT, "fopen"));
+  if (const char* root = std::getenv("SMALL_HOST_ROOT"); root != nullptr && mode[0] == 'r') {
+    if (FILE* file = real_fopen((std::string(root) + path).c_str(), mode)) return file;
+  }
+  return real_fopen(path, mode);
 }

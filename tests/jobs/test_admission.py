@@ -1,12 +1,18 @@
 """Launches that race for the same memory, and what a worker does when nobody could check."""
 
+import contextlib
 import json
+import os
 import shutil
 import socket
 import subprocess
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
-from harness import BINARY, ENDLESS, H100, HUGE, RTX_2070, TINY, Spikefit, flags, wait_for
+import pytest
+from harness import API, BINARY, ENDLESS, H100, HUGE, RTX_2070, TINY, Spikefit, flags, wait_for
 
 # About 100 MiB.
 MEDIUM = ENDLESS | {"d_model": 512, "num_blocks": 2}
@@ -47,23 +53,45 @@ def test_of_sixteen_launches_where_all_fit_all_are_admitted(spikefit, tmp_path):
     assert {job["state"] for job in jobs} <= {"running", "completed"}
 
 
-def test_a_launch_waits_for_the_lock_but_a_refusal_does_not(spikefit, driver, jobs):
-    with socket.socket(socket.AF_UNIX) as lock:
-        wait_for(lambda: try_bind(lock, RTX_2070.uuid))
+@pytest.fixture
+def card(driver):
+    """A card whose lock no other test shares."""
+    own = replace(RTX_2070, uuid=f"GPU-{uuid.uuid4()}")
+    driver.set([own])
+    return own
+
+
+def hold_lock(card):
+    lock = socket.socket(socket.AF_UNIX)
+    lock.bind(f"\0spikefit/admission/{card.uuid}")
+    lock.listen()
+    return lock
+
+
+def waiters(card):
+    """The tickets in the line for the card's lock."""
+    rows = [line.split() for line in Path("/proc/net/unix").read_text(errors="replace").splitlines()]
+    return {row[-1] for row in rows if f"{card.uuid}/waiting/" in row[-1]}
+
+
+def test_a_launch_waits_for_the_lock_and_says_for_whom_but_a_refusal_does_not(spikefit, card, jobs):
+    with hold_lock(card):
         waiting = spikefit.popen("train", "--detach", *flags(TINY))
         assert spikefit.run("train", *flags(HUGE)).returncode == 3
-        wait_for(lambda: list(spikefit.home.glob("lock")))
+        assert waiting.stderr.readline().startswith(f"Waiting for process {os.getpid()} of ")
         assert (jobs.all(), waiting.poll()) == ([], None)
     assert waiting.wait() == 0
     assert len(jobs.all()) == 1
 
 
-def try_bind(lock, device):
-    try:
-        lock.bind(f"\0spikefit/admission/{device}")
-    except OSError:
-        return False
-    return True
+def test_a_launch_whose_client_has_left_never_starts(spikefit, card, jobs):
+    server = spikefit.serve()
+    with hold_lock(card):
+        with contextlib.closing(server.connect()) as connection:
+            connection.request("POST", f"{API}/train/start", json.dumps(TINY))
+            wait_for(lambda: waiters(card))
+        wait_for(lambda: not waiters(card))
+    assert jobs.all() == []
 
 
 def test_wait_asks_again_with_the_same_request(spikefit, small_host, jobs):
@@ -91,10 +119,62 @@ def test_an_unchecked_launch_fails_cleanly_and_unchanged(jobs):
     assert (no_gpu["request"]["device"], too_big["request"]["d_model"]) == ("cuda", HUGE["d_model"])
 
 
-def test_generation_fails_cleanly_without_memory(spikefit, small_host, jobs):
-    model = jobs.train()["model_id"]
-    small_host(1)
-    assert spikefit.json("generate", model, code=1)["detail"]["kind"] == "out_of_memory"
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_model_that_does_not_fit_is_refused_as_a_launch_is(spikefit, driver, small_host, jobs, corpus, device):
+    model = jobs.train(device="cpu")["model_id"]
+    small_host(300)
+    driver.set([H100, replace(RTX_2070, free_mb=300)])
+    spikefit.env["NVIDIA_VISIBLE_DEVICES"] = RTX_2070.uuid
+    answer = spikefit.serve().post(f"models/{model}/generate", {"device": device})
+    assert answer.status == 422
+    commands = [("generate", model), ("eval", model, corpus)]
+    for detail in [answer.detail, *(spikefit.json(*args, "--device", device, code=3)["detail"] for args in commands)]:
+        report = detail["capacity"]
+        assert (detail["kind"], report["device"], report["available_mb"]) == ("does_not_fit", device, 300)
+        assert report["gpu_uuid"] == (RTX_2070.uuid if device == "cuda" else None)
+        assert report["required_mb"] == pytest.approx(1.05 * report["planned_mb"] + 512)
+    assert "Free some memory" in spikefit.run("generate", model, "--device", device).stderr
+
+
+def test_generation_and_evaluation_wait_for_the_lock(spikefit, card, jobs, corpus):
+    model = jobs.train(device="cpu")["model_id"]
+    with hold_lock(card):
+        both = [spikefit.popen(*args, "--json") for args in (("generate", model), ("eval", model, corpus))]
+        assert all(process.stderr.readline().startswith("Waiting for process") for process in both)
+    # The stand-in driver runs nothing.
+    assert [json.load(process.stdout)["detail"]["kind"] for process in both] == ["cuda_unavailable"] * 2
+
+
+@pytest.mark.parametrize("leaver", ["client", "server"])
+def test_the_server_generates_in_a_pinned_child_that_ends_with_the_call(spikefit, driver, card, jobs, leaver):
+    model = jobs.train(device="cpu")["model_id"]
+    driver.set([card, H100])
+    server = spikefit.serve()
+
+    def children():
+        return set(spikefit.pids()) - set(spikefit.pids("spikefit-")) - {server.process.pid}
+
+    with hold_lock(card), contextlib.closing(server.connect()) as connection:
+        connection.request("POST", f"{API}/models/{model}/generate", json.dumps({"device": "cuda"}))
+        wait_for(lambda: waiters(card))
+        (child,) = children()
+        assert f"CUDA_VISIBLE_DEVICES={card.uuid}" in Path(f"/proc/{child}/environ").read_text().split("\0")
+        assert Path(f"/proc/{child}/oom_score_adj").read_text() == "1000\n"
+        connection.close() if leaver == "client" else server.process.kill()
+        wait_for(lambda: not children())
+
+
+def test_a_failed_generation_on_cuda_leaves_no_driver_in_the_server(spikefit, card, jobs):
+    model = jobs.train(device="cpu")["model_id"]
+    server = spikefit.serve()
+    answer = server.post(f"models/{model}/generate", {"device": "cuda"})
+    assert (answer.status, answer.detail["kind"]) == (424, "cuda_unavailable")
+    assert "libcuda" not in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
+def test_a_launch_waits_for_a_slow_driver(spikefit, driver):
+    driver.set([replace(RTX_2070, free_mb=0)], cuInit="slow")
+    assert spikefit.json("train", *flags(TINY), code=3)["detail"]["capacity"]["checked"]
 
 
 def test_a_worker_is_pinned_to_the_card_that_was_checked(spikefit, driver, tmp_path):

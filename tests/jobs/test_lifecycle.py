@@ -5,6 +5,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -43,7 +44,7 @@ def test_a_killed_run_resumes_to_the_same_bytes_though_its_text_changed(spikefit
     spikefit.env["OMP_NUM_THREADS"] = "2"
     alone = jobs.train(corpus, **request)
     killed = kill_in_mid_run(spikefit, jobs, jobs.start(corpus, "--out", "model", **request))
-    assert (killed["state"], killed["resumable"], killed["error"]) == ("interrupted", True, None)
+    assert (killed["state"], killed["resumable"], killed["error"]["kind"]) == ("interrupted", True, "killed")
     assert 0 < killed["checkpoint_step"] < 1500
 
     corpus.write_text("Something else entirely. " * 500)
@@ -101,6 +102,46 @@ def test_a_forced_cancel_ends_the_job_without_a_checkpoint(spikefit, jobs):
     wait_for(lambda: not spikefit.pids())
 
 
+@pytest.mark.parametrize("over_http", [False, True])
+def test_a_forced_cancel_ends_a_stopped_worker(spikefit, jobs, over_http):
+    job = jobs.stepping(jobs.start())
+    server = spikefit.serve()
+    os.kill(job["worker_pid"], signal.SIGSTOP)
+    if over_http:
+        ended = server.post(f"jobs/{job['job_id']}/cancel?force=true").json
+    else:
+        ended = spikefit.json("jobs", "cancel", job["job_id"], "--force")
+    assert (ended["state"], ended["error"]) == ("cancelled", None)
+    spikefit.wait_for_workers()
+
+
+def test_a_forced_cancel_kills_a_worker_that_does_not_answer(spikefit, tmp_path):
+    # A copy of the installation, whose worker hangs.
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    for name in ("spikefit", "spikefit-probe"):
+        shutil.copy(BINARY.with_name(name), programs)
+    os.mkfifo(tmp_path / "silence")
+    (programs / "spikefit-worker").write_text(f"#!/bin/sh\nread line < {tmp_path}/silence\n")
+    (programs / "spikefit-worker").chmod(0o755)
+    command = [programs / "spikefit", "train", "--detach", "--json"]
+    job = json.loads(subprocess.run(command, env=spikefit.env, capture_output=True, check=True).stdout)
+    try:
+        ended = spikefit.json("jobs", "cancel", job["job_id"], "--force")
+        assert (ended["state"], ended["error"]) == ("cancelled", None)
+    finally:
+        os.close(os.open(tmp_path / "silence", os.O_RDWR))
+
+
+@pytest.mark.parametrize("target", ["command", "worker"])
+def test_sigusr1_saves_a_checkpoint_and_the_job_goes_on(spikefit, jobs, target):
+    train = spikefit.popen("train", *flags(ENDLESS | {"checkpoint_every": 10**9}))
+    job = jobs.stepping(wait_for(jobs.all)[0]["job_id"])
+    os.kill(train.pid if target == "command" else job["worker_pid"], signal.SIGUSR1)
+    later = jobs.when(job["job_id"], lambda now: now["ended_at"] or 0 < (now["checkpoint_step"] or 0) < now["step"])
+    assert (later["state"], train.poll()) == ("running", None)
+
+
 def test_a_crash_is_told_from_a_kill(jobs):
     job = jobs.stepping(jobs.start())
     os.kill(job["worker_pid"], signal.SIGSEGV)
@@ -128,8 +169,21 @@ def test_a_reused_process_id_fools_no_one_and_other_hosts_are_not_judged(spikefi
     forge(spikefit, here, worker_pid=os.getpid())
     forge(spikefit, elsewhere, host="another-host")
     assert [job["state"] for job in jobs.all()] == ["running", "interrupted"]
-    assert spikefit.json("resume", elsewhere, code=2)["detail"]["kind"] == "conflict"
+    refusal = spikefit.json("resume", elsewhere, code=2)["detail"]
+    assert refusal["kind"] == "conflict"
+    assert "another-host" in refusal["message"] and f"jobs cancel {elsewhere} --force" in refusal["message"]
     assert spikefit.json("jobs", "cancel", elsewhere, "--force")["state"] == "interrupted"
+
+
+def test_a_job_killed_on_another_host_is_interrupted_once_its_heartbeat_is_old(spikefit, jobs):
+    job = jobs.stepping(jobs.start())
+    os.kill(job["worker_pid"], signal.SIGKILL)
+    spikefit.wait_for_workers()
+    forge(spikefit, job["job_id"], host="another-host")
+    assert jobs.show(job["job_id"])["state"] == "running"
+    os.utime(spikefit.home / "jobs" / job["job_id"] / "heartbeat", (time.time() - 200,) * 2)
+    ended = jobs.ended(job["job_id"])
+    assert (ended["state"], ended["error"]["message"]) == ("interrupted", "The worker on another-host is gone.")
 
 
 def test_fifty_kills_lose_no_job_and_leave_no_lock(spikefit, jobs):

@@ -9,7 +9,7 @@ constexpr int kStubLibrary = 34;
 constexpr int kNoDevice = 100;
 constexpr int kInvalidDevice = 101;
 
-std::string spelled(const RawUuid& uuid) {
+std::string uuid_text(const RawUuid& uuid) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text = "GPU";
   for (size_t i = 0; i < uuid.size(); ++i) {
@@ -23,13 +23,8 @@ std::string spelled(const RawUuid& uuid) {
 
 Inventory list_cuda_devices() {
   Inventory inventory;
-  const auto absent = [&] {
-    inventory.installed = false;
-    inventory.error.set("No GPU was found: this host has no NVIDIA driver (libcuda.so.1).");
-    return inventory;
-  };
   void* cuda = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (cuda == nullptr) return absent();
+  if (cuda == nullptr) return {.fault = Fault(Fault::no_driver)};
 
   auto* init = symbol<int(unsigned)>(cuda, "cuInit");
   auto* get_count = symbol<int(int*)>(cuda, "cuDeviceGetCount");
@@ -38,13 +33,12 @@ Inventory list_cuda_devices() {
   auto* get_uuid = symbol<int(RawUuid*, int)>(cuda, "cuDeviceGetUuid_v2");
   if (get_uuid == nullptr) get_uuid = symbol<int(RawUuid*, int)>(cuda, "cuDeviceGetUuid");
   if (init == nullptr || get_count == nullptr || get_device == nullptr || get_uuid == nullptr) {
-    inventory.error.set("The CUDA driver is too old to list its devices.");
-    return inventory;
+    return {.fault = Fault(Fault::old_driver)};
   }
 
   int count = 0;
   int status = init(0);
-  if (status == kStubLibrary) return absent();
+  if (status == kStubLibrary) return {.fault = Fault(Fault::no_driver)};
   // Both are answers to a CUDA_VISIBLE_DEVICES that leaves no device.
   if (status == kNoDevice || status == kInvalidDevice) return inventory;
   if (status == 0) status = get_count(&count);
@@ -53,14 +47,12 @@ Inventory list_cuda_devices() {
     RawUuid uuid{};
     status = get_device(&device, ordinal);
     if (status == 0) status = get_uuid(&uuid, device);
-    inventory.uuids.at(inventory.count++).set(spelled(uuid));
+    inventory.uuids.at(inventory.count++).set(uuid_text(uuid));
   }
   if (status != 0) {
     const char* cause = nullptr;
     if (auto* describe = symbol<int(int, const char**)>(cuda, "cuGetErrorString")) describe(status, &cause);
-    inventory.count = 0;
-    inventory.error.set("The CUDA driver failed with error " + std::to_string(status) +
-                        (cause != nullptr ? std::string(": ") + cause : "") + ".");
+    return {.fault = Fault(Fault::driver_failed, status, cause != nullptr ? cause : "unknown error")};
   }
   return inventory;
 }

@@ -1,10 +1,11 @@
-// spikefit-probe cuda|nvml: calls NVIDIA's libraries, so that one that hangs or crashes takes only this process along.
+// spikefit-probe cuda|nvml: calls NVIDIA's libraries, so that a hang or a crash in them harms only this process.
 
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <thread>
@@ -14,15 +15,12 @@
 
 namespace {
 
-// A start that has taken this long has hung. The parent then tries again with a new process.
-constexpr unsigned kStartSeconds = 30;
-
 template <typename Message>
 void say(const Message& message) {
   if (::send(STDIN_FILENO, &message, sizeof message, MSG_NOSIGNAL) < 0) ::_exit(1);
 }
 
-// A worker's hold on its device's lock is an inherited descriptor, and must not live on in here.
+// An inherited descriptor may be a device's lock, which this process must not keep alive.
 void close_inherited_files() {
   std::vector<int> open;
   std::error_code ignored;
@@ -34,7 +32,7 @@ void close_inherited_files() {
   }
 }
 
-// Also while the main thread is stuck in the driver.
+// This runs on a thread of its own, so it works even while the main thread is stuck in the driver.
 void end_with_the_parent() {
   pollfd parent{.fd = STDIN_FILENO, .events = POLLRDHUP};
   while (::poll(&parent, 1, -1) <= 0) {
@@ -52,6 +50,8 @@ int main(int argc, char** argv) {
     return 2;
   }
   close_inherited_files();
+  // Slurm sends its warning to every process of a job step.
+  std::signal(SIGUSR1, SIG_IGN);
   const rlimit no_core{};
   ::setrlimit(RLIMIT_CORE, &no_core);
   std::thread(end_with_the_parent).detach();
@@ -60,7 +60,7 @@ int main(int argc, char** argv) {
   const Inventory inventory = mode == "cuda" ? list_cuda_devices() : open_nvml();
   ::alarm(0);
   say(inventory);
-  if (mode == "nvml" && inventory.error.empty()) {
+  if (mode == "nvml" && !inventory.fault) {
     for (Uuid uuid; ::recv(STDIN_FILENO, &uuid, sizeof uuid, 0) == sizeof uuid;) say(read_card(uuid.get(), inventory));
   }
   ::_exit(0);

@@ -26,14 +26,28 @@ struct Text {
 
 using Uuid = Text<96>;
 using Name = Text<96>;
-using Sentence = Text<256>;
+
+// What went wrong. capacity/library.cpp turns it into a sentence.
+struct Fault {
+  enum Kind { none, no_driver, old_driver, driver_failed, no_nvml, nvml_cannot_start, cannot_open, cannot_read };
+
+  Fault() = default;
+  explicit Fault(Kind what, int code = 0, std::string_view words = {}) : kind(what), status(code) { cause.set(words); }
+  explicit operator bool() const { return kind != none; }
+
+  Kind kind = none;
+  int status = 0;   // The library's own code,
+  Text<256> cause;  // and its own words for that.
+};
+
+// A start that has taken this long has hung, and the probe ends itself.
+inline constexpr unsigned kStartSeconds = 30;
 
 inline constexpr size_t kMaxCards = 128;
 inline constexpr size_t kMaxHolders = 64;
 
 struct Inventory {
-  bool installed = true;
-  Sentence error;
+  Fault fault;
   uint32_t count = 0;
   std::array<Uuid, kMaxCards> uuids;  // In the library's order. Empty for a card that may not be opened.
 };
@@ -45,7 +59,7 @@ struct Holder {
 };
 
 struct Reading {
-  Sentence error;
+  Fault fault;
   Uuid uuid;
   Name name;
   int64_t index = -1;

@@ -19,10 +19,9 @@ nvmlReturn_t call(const char* name, Args... args) {
 }
 #define CALL(name, ...) call<decltype(name)>(#name __VA_OPT__(, ) __VA_ARGS__)
 
-std::string failure(const std::string& action, nvmlReturn_t status) {
+Fault fault_of(Fault::Kind kind, nvmlReturn_t status) {
   auto* describe = symbol<decltype(nvmlErrorString)>(nvml, "nvmlErrorString");
-  const std::string cause = describe != nullptr ? describe(status) : "error " + std::to_string(status);
-  return "NVML cannot " + action + ": " + cause + ".";
+  return Fault(kind, status, describe != nullptr ? describe(status) : std::to_string(status));
 }
 
 Uuid uuid_of(nvmlDevice_t device) {
@@ -30,7 +29,7 @@ Uuid uuid_of(nvmlDevice_t device) {
   return CALL(nvmlDeviceGetUUID, device, uuid.bytes.data(), unsigned{sizeof uuid}) == NVML_SUCCESS ? uuid : Uuid();
 }
 
-// A MIG slice has its parent's.
+// A MIG slice has its parent card's index.
 int64_t index_of(nvmlDevice_t device, std::string uuid, const Inventory& cards) {
   nvmlDevice_t parent = nullptr;
   if (uuid.starts_with("MIG-") && CALL(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, device, &parent) == NVML_SUCCESS) {
@@ -80,18 +79,11 @@ void read_holders(nvmlDevice_t device, Reading& reading) {
 Inventory open_nvml() {
   Inventory inventory;
   nvml = ::dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (nvml == nullptr) {
-    inventory.installed = false;
-    inventory.error.set("GPU memory cannot be read: this host has no NVML (libnvidia-ml.so.1).");
-    return inventory;
-  }
+  if (nvml == nullptr) return {.fault = Fault(Fault::no_nvml)};
   unsigned count = 0;
   nvmlReturn_t status = CALL(nvmlInit_v2);
   if (status == NVML_SUCCESS) status = CALL(nvmlDeviceGetCount_v2, &count);
-  if (status != NVML_SUCCESS) {
-    inventory.error.set(failure("start", status));
-    return inventory;
-  }
+  if (status != NVML_SUCCESS) return {.fault = fault_of(Fault::nvml_cannot_start, status)};
   inventory.count = std::min<unsigned>(count, kMaxCards);
   for (unsigned index = 0; index < inventory.count; ++index) {
     nvmlDevice_t device = nullptr;
@@ -110,7 +102,7 @@ Reading read_card(const std::string& uuid, const Inventory& cards) {
     // The CUDA driver gives a UUID's bytes only, so a slice cannot be told from a card until now.
     const std::string slice = "MIG" + uuid.substr(std::min<size_t>(3, uuid.size()));
     if (CALL(nvmlDeviceGetHandleByUUID, slice.c_str(), &device) != NVML_SUCCESS) {
-      reading.error.set(failure("open " + uuid, status));
+      reading.fault = fault_of(Fault::cannot_open, status);
       return reading;
     }
     reading.uuid.set(slice);
@@ -121,7 +113,7 @@ Reading read_card(const std::string& uuid, const Inventory& cards) {
   reading.index = index_of(device, reading.uuid.get(), cards);
   status = read_memory(device, reading);
   if (status == NVML_SUCCESS && reading.total_bytes == 0) status = NVML_ERROR_NOT_SUPPORTED;
-  if (status != NVML_SUCCESS) reading.error.set(failure("read the memory of " + reading.uuid.get(), status));
+  if (status != NVML_SUCCESS) reading.fault = fault_of(Fault::cannot_read, status);
   read_holders(device, reading);
   return reading;
 }

@@ -1,16 +1,19 @@
 #include "jobs/launch/admission.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <mutex>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/cgroup.h"
 #include "base/error.h"
 #include "base/spelling.h"
+#include "capacity/device_lock.h"
+#include "capacity/report.h"
 #include "jobs/home.h"
-#include "jobs/locks.h"
 #include "jobs/store/models.h"
+#include "jobs/store/store.h"
 #include "request/request.h"
 #include "text/tokenizers/tokenizer_cache.h"
 
@@ -22,6 +25,8 @@ using namespace std::chrono_literals;
 // What a process needs beside its plan: page tables, thread stacks, and the buffers that stream weights.
 constexpr double kOverheadShare = 0.01;
 constexpr double kOverheadMb = 96;
+// A wait for the lock that is shorter than this is not worth a word.
+constexpr auto kQuietWait = 1s;
 
 std::optional<int64_t> vocabulary_of(const Request& request, Fetch fetch) {
   if (request.base_model_id) {
@@ -34,14 +39,64 @@ std::optional<int64_t> vocabulary_of(const Request& request, Fetch fetch) {
   return text::fetch_tokenizer(make_home(), request.tokenizer).vocab_size;
 }
 
-Descriptor lock_device(Device device, const Memory& memory) {
-  const std::string name = lock_name(device, memory);
-  const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
-  while (true) {
-    Descriptor lock = try_lock_device(name);
-    if (lock || std::chrono::steady_clock::now() > deadline) return lock;
-    std::this_thread::sleep_for(5ms);
+Message refusal_of(const Peers& peers, const Capacity& report, int64_t sharers) {
+  if (peers.ranks() == 1) {
+    return message("does_not_fit",
+                   "The current GPU free memory cannot start the requested LanguageModel configuration. "
+                   "The configuration has not been changed.");
   }
+  const std::string device =
+      report.gpu_index ? "GPU " + std::to_string(*report.gpu_index) : std::string(to_string(report.device));
+  if (sharers == 1) {
+    return message("rank_does_not_fit", "Rank {rank} on {host} does not fit {device}, so no rank has started.",
+                   peers.rank(), host_name(), device);
+  }
+  return message("ranks_do_not_fit",
+                 "Rank {rank} on {host} does not fit {device}, which {sharers} ranks share, so no rank has started.",
+                 peers.rank(), host_name(), device, sharers);
+}
+
+// Each peer checks its own device, for all the peers that share it.
+Admission judge(CapacityQuery query, Memory memory, Peers& peers) {
+  query.sharers = peers.share(lock_name(*query.request.device, memory)).sharers;
+  Admission result{.capacity = assess(query, memory), .memory = std::move(memory)};
+  std::optional<Json> objection;
+  if (result.capacity.refused()) {
+    objection = {{"refusal", wire::write(refusal_of(peers, result.capacity, query.sharers))},
+                 {"capacity", wire::write(result.capacity)}};
+  }
+  if (const std::optional<Json> first = peers.first_of(objection)) {
+    result.refusal = wire::read<Message>(first->at("refusal"));
+    result.capacity = wire::read<Capacity>(first->at("capacity"));
+  }
+  return result;
+}
+
+// The first peer on each device takes its lock. They take all the locks or none, so that two launches cannot each hold
+// some and wait for the rest. The result is not set if the gate gave up.
+std::optional<Descriptor> lock_devices(const std::string& device, const Gate& gate, Peers& peers) {
+  const std::string ticket = peers.gather(new_ticket()).front();
+  std::optional<LockWaiter> waiter;
+  if (peers.share(device).turn == 0) waiter.emplace(device, ticket, LockWaiter::Patience());
+  const auto began = std::chrono::steady_clock::now();
+  for (auto pause = 2ms;; pause = std::min(pause + 1ms, 20ms)) {
+    Descriptor lock = waiter ? waiter->try_lock() : Descriptor();
+    std::optional<Json> obstacle;
+    if (waiter && !lock) obstacle = wire::write(waiter->obstacle());
+    obstacle = peers.first_of(obstacle);
+    if (!obstacle) return lock;
+    lock = Descriptor();
+
+    const bool is_long = std::chrono::steady_clock::now() - began > kQuietWait;
+    const bool gives_up = is_long && gate.on_wait && !gate.on_wait(wire::read<Message>(*obstacle));
+    if (!peers.gather(gives_up ? "stop" : "").front().empty()) return {};
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void refuse_unless_waiting(const Request& given, const Admission& refused, const Gate& gate) {
+  if (gate.on_refusal && gate.on_refusal(refused.capacity)) return;
+  throw DoesNotFit(*refused.refusal, given, refused.capacity);
 }
 
 }  // namespace
@@ -57,41 +112,47 @@ std::string lock_name(Device device, const Memory& memory) {
   return memory.gpu_uuid.value_or(std::string(to_string(device)));
 }
 
-void refuse_or_wait(const Request& given, const Capacity& report, const Gate& gate, std::string_view message) {
-  if (!gate.on_refusal || !gate.on_refusal(report)) throw DoesNotFit(std::string(message), given, report);
+Admission check(const CapacityQuery& query, Peers& peers) {
+  return judge(query, peers.memory(*query.request.device), peers);
 }
 
-void refuse_early(const Request& given, const CapacityQuery& query, const Gate& gate) {
-  const Capacity report = assess(query, read_memory(*query.request.device));
-  if (report.refused()) refuse_or_wait(given, report, gate);
-}
-
-Admission admit(const Request& given, const CapacityQuery& query, const Gate& gate) {
+Admission try_admit(const CapacityQuery& query, const Gate& gate, Peers& peers) {
   const Device device = *query.request.device;
+  // A refusal does not wait for the lock.
+  Admission early = check(query, peers);
+  if (early.refusal) return early;
+  std::optional<Descriptor> lock = lock_devices(lock_name(device, early.memory), gate, peers);
+  if (!lock) return {.given_up = true};
+  // A driver that gave no answer would only make the launch wait for it again.
+  Admission result = judge(query, early.memory.timed_out ? early.memory : peers.memory(device), peers);
+  if (!result.refusal) result.device_lock = std::move(*lock);
+  return result;
+}
+
+void refuse_early(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers) {
+  peers.summon("check", query);
+  if (const Admission result = check(query, peers); result.refusal) refuse_unless_waiting(given, result, gate);
+}
+
+Admission admit(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers) {
   while (true) {
-    Memory memory = read_memory(device);
-    Capacity report = assess(query, memory);
-    if (!report.refused()) {
-      Descriptor lock = lock_device(device, memory);
-      // A driver that gave no answer would only make the launch wait for it again.
-      if (memory.amounts) memory = read_memory(device);
-      report = assess(query, memory);
-      if (!report.refused()) return {std::move(report), std::move(lock), memory.pin};
+    peers.summon("admit", query);
+    Admission result = try_admit(query, gate, peers);
+    if (result.given_up) {
+      fail(ErrorKind::unavailable, "wait_given_up", "The wait for the device was given up, so nothing was started.");
     }
-    refuse_or_wait(given, report, gate);
+    if (!result.refusal) return result;
+    refuse_unless_waiting(given, result, gate);
     std::this_thread::sleep_for(1s);
   }
 }
 
 std::unique_ptr<Engine> allocate(const Spec& spec) {
-  // Two threads of a server must not both count the same free memory.
-  static std::mutex one_at_a_time;
-  const std::lock_guard guard(one_at_a_time);
   if (spec.request.device == Device::cpu) {
     const double needed = footprint(spec).planned_mb * (1 + kOverheadShare) + kOverheadMb;
     if (const auto free = read_memory(Device::cpu).amounts; free && needed > free->available_mb) {
-      fail_uncoded(ErrorKind::out_of_memory, "This needs {} MiB, and the host has {} MiB free.",
-                   with_commas(std::llround(needed)), with_commas(std::llround(free->available_mb)));
+      fail(ErrorKind::out_of_memory, "host_memory_short", "This needs {needed} MiB, and the host has {free} MiB free.",
+           with_commas(std::llround(needed)), with_commas(std::llround(free->available_mb)));
     }
   }
   return std::make_unique<Engine>(spec);

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "base/files.h"
-#include "capacity/policy.h"
+#include "jobs/launch/peers.h"
 #include "model/engine.h"
 #include "spikefit/spikefit.h"
 
+// Whatever allocates a plan is admitted here first: a job, the ranks of a distributed job, a generation or an
+// evaluation. Admission checks the policy while it holds the device's lock, so that no two count the same memory.
 namespace spikefit::jobs {
 
-inline constexpr std::string_view kRefusal =
-    "The current GPU free memory cannot start the requested LanguageModel configuration. "
-    "The configuration has not been changed.";
 inline constexpr std::string_view kRefusalInJapanese =
     "現在の GPU 空きメモリでは、指定された LanguageModel 構成を開始できません。構成は変更されていません。";
 
@@ -24,27 +22,28 @@ enum class Fetch { never, if_unknown };
 // Throws InvalidRequest.
 CapacityQuery query_for(const Request& request, Fetch fetch);
 
-// After waiting this long for a device's lock, a launch checks without it.
-inline constexpr std::chrono::minutes kLockPatience{2};
+// "cpu", or the card's UUID.
 std::string lock_name(Device device, const Memory& memory);
 
-// Throws DoesNotFit, unless the gate says to wait.
-void refuse_or_wait(const Request& given, const Capacity& report, const Gate& gate,
-                    std::string_view message = kRefusal);
-
-// Throws DoesNotFit if the query is refused now, unless the gate says to wait. It takes no lock.
-void refuse_early(const Request& given, const CapacityQuery& query, const Gate& gate);
-
 struct Admission {
-  Capacity capacity;
-  Descriptor device_lock;          // For the worker, which closes it once its memory is taken.
-  std::optional<std::string> pin;  // The worker's CUDA_VISIBLE_DEVICES.
+  Capacity capacity;         // If refused, the report of the first peer that does not fit.
+  Memory memory;             // This peer's device.
+  Descriptor device_lock{};  // Its holder closes it once the memory has been taken.
+  std::optional<Message> refusal;
+  bool given_up = false;  // The gate said to stop waiting for the lock.
 };
 
-// Checks under the device's lock. Throws DoesNotFit, with the request as it was given.
-Admission admit(const Request& given, const CapacityQuery& query, const Gate& gate);
+// One attempt, which all peers make together. check() takes no lock. try_admit() keeps the locks if all peers fit.
+Admission check(const CapacityQuery& query, Peers& peers);
+Admission try_admit(const CapacityQuery& query, const Gate& gate, Peers& peers);
 
-// Core's own validation: an engine, or `out_of_memory` where touching its pages could wake the kernel's OOM killer.
+// Only rank 0 calls these two, and they summon the other peers. They throw DoesNotFit, with the request as it was
+// given, unless the gate says to wait. refuse_early() then returns, and admit() tries again each second.
+void refuse_early(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers);
+Admission admit(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers);
+
+// Makes the engine of an admitted plan. It fails as `out_of_memory` where touching the pages could wake the kernel's
+// OOM killer, which matters where the policy left the plan unchecked.
 std::unique_ptr<Engine> allocate(const Spec& spec);
 
 }  // namespace spikefit::jobs

@@ -1,12 +1,11 @@
 #include "jobs/launch/launch.h"
 
-#include <fmt/format.h>
-
 #include <chrono>
 #include <thread>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "jobs/heartbeat.h"
 #include "jobs/home.h"
 #include "jobs/launch/spawn.h"
 #include "jobs/locks.h"
@@ -32,7 +31,8 @@ void require_own_destination(Database& store, const Job& job) {
   if (!job.out) return;
   for (const Record& other : live_jobs(store)) {
     if (other.job.out != job.out) continue;
-    throw InvalidRequest("out", fmt::format("{} is going to write its model to {}.", other.job.job_id, *job.out));
+    fail_field("out", "destination_taken", "{job_id} is going to write its model to {path}.", other.job.job_id,
+               *job.out);
   }
 }
 
@@ -45,10 +45,10 @@ Descriptor create(Launch& launch, const Capacity& capacity) {
   mark_starting(record, capacity);
   try {
     Descriptor lock = try_lock_job(job_id);
-    // The other job deletes its checkpoints as it goes on.
+    // The base is copied, because the job that it belongs to deletes its checkpoints as it goes on.
     if (launch.base_checkpoint) launch.base_checkpoint->copy_to(base_folder(job_id));
     store.transaction([&] {
-      // Deleting either takes a transaction too, so both are there from now on.
+      // Deleting a dataset or a model takes a transaction too, so what is found here stays until the job pins it.
       text::find_dataset(home_path(), record.dataset_id);
       if (record.base_model) open_model(store, *record.base_model);
       require_own_destination(store, record.job);
@@ -65,28 +65,33 @@ Descriptor reclaim(Launch& launch, const Capacity& capacity) {
   const std::string job_id = launch.record.job.job_id;
   Database store;
   Descriptor lock;
-  // A worker records its end a moment before it lets go.
+  // A worker records its end a moment before it frees the job's lock.
   const auto deadline = std::chrono::steady_clock::now() + 30s;
   while (true) {
     require_resumable(find_job(store, job_id).job);
     lock = try_lock_job(job_id);
     if (lock) break;
-    if (std::chrono::steady_clock::now() > deadline)
-      fail_uncoded(ErrorKind::conflict, "{} still has a worker.", job_id);
+    if (std::chrono::steady_clock::now() > deadline) {
+      fail(ErrorKind::conflict, "job_has_worker", "{job_id} still has a worker.", job_id);
+    }
     std::this_thread::sleep_for(10ms);
   }
+  // What the last worker left must not be taken for the cause of this one's end.
+  remove_tree(heartbeat_file(job_id));
+  remove_tree(worker_log(job_id));
   launch.record = update_job(store, job_id, [&](Record& record) {
     require_resumable(record.job);
     require_own_destination(store, record.job);
     mark_starting(record, capacity);
     record.ranks = launch.query.ranks;
+    record.threads = launch.query.threads;
   });
   return lock;
 }
 
-Job launch_worker(const Request& given, Launch launch, const Gate& gate) {
-  const fs::path program = worker_program();
-  const Admission admission = admit(given, launch.query, gate);
+Job launch_worker(const Request& given, Launch launch, const Gate& gate, Peers& alone) {
+  const fs::path program = installed_program(kWorkerName);
+  const Admission admission = admit(given, launch.query, gate, alone);
   if (gate.on_admission) gate.on_admission();
   const Descriptor job_lock = enlist(launch, admission.capacity);
   Job& job = launch.record.job;
@@ -111,23 +116,44 @@ Descriptor enlist(Launch& launch, const Capacity& capacity) {
   return lock;
 }
 
+Launch prepare_start(const Request& request, const TrainOptions& options, Peers& peers) {
+  CapacityQuery query = query_for(request, Fetch::if_unknown);
+  query.ranks = peers.ranks();
+  if (query.request.device == Device::cpu) query.threads = peers.threads();
+  // This refuses a batch that the ranks cannot share, before the others are involved.
+  if (query.ranks > 1) assess(query, {});
+  // Capacity is judged before the text is read. A caller that waits for memory still hears of a bad file now.
+  refuse_early(request, query, options.gate, peers);
+  return prepare_job(query, options);
+}
+
+Launch prepare_restart(const std::string& job_id, Peers& peers) {
+  Launch launch = prepare_resume(job_id);
+  CapacityQuery& query = launch.query;
+  query.ranks = peers.ranks();
+  // A job keeps its thread count so as to end with the same bytes. Another number of ranks rules that out anyway.
+  if (query.ranks != launch.record.ranks && query.request.device == Device::cpu) query.threads = peers.threads();
+  if (query.ranks > 1) assess(query, {});
+  return launch;
+}
+
 Job start_job(const Request& request, const TrainOptions& options) {
-  const CapacityQuery query = query_for(request, Fetch::if_unknown);
-  // Capacity is judged before the text. One who waits hears of a bad file now, and not when the memory is free.
-  refuse_early(request, query, options.gate);
-  return launch_worker(request, prepare_job(query, options), options.gate);
+  Peers alone;
+  return launch_worker(request, prepare_start(request, options, alone), options.gate, alone);
 }
 
 Job resume_job(const std::string& job_id, const Gate& gate) {
-  Launch launch = prepare_resume(job_id);
+  Peers alone;
+  Launch launch = prepare_restart(job_id, alone);
   const Request request = launch.record.job.request;
+  Gate own_gate = gate;
   // The memory may be gone because another resume of this job has taken it.
-  const auto on_refusal = [&](const Capacity& report) {
+  own_gate.on_refusal = [&](const Capacity& report) {
     Database store;
     require_resumable(find_job(store, job_id).job);
     return gate.on_refusal && gate.on_refusal(report);
   };
-  return launch_worker(request, std::move(launch), {on_refusal, gate.on_admission});
+  return launch_worker(request, std::move(launch), own_gate, alone);
 }
 
 }  // namespace spikefit::jobs

@@ -26,6 +26,10 @@ Launch prepare_job(const CapacityQuery& query, const TrainOptions& options);
 // A job that cannot be resumed fails as `conflict`.
 Launch prepare_resume(const std::string& job_id);
 
+// All that comes before admission, for a new job and for a resumed one. They call the two above.
+Launch prepare_start(const Request& request, const TrainOptions& options, Peers& peers);
+Launch prepare_restart(const std::string& job_id, Peers& peers);
+
 // Makes the job `starting` on this host, and returns its lock. The job is `interrupted` once no process holds that.
 // Of two that resume one job, the second fails as `conflict`.
 Descriptor enlist(Launch& launch, const Capacity& capacity);

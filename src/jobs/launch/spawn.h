@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/process.h"
 #include "jobs/launch/admission.h"
 
 namespace spikefit::jobs {
@@ -10,8 +11,13 @@ namespace spikefit::jobs {
 inline constexpr int kJobLockDescriptor = 3;
 inline constexpr int kDeviceLockDescriptor = 4;
 
-// The installed spikefit-worker. Fails as `unavailable`.
-fs::path worker_program();
+inline constexpr const char* kWorkerName = "spikefit-worker";
+
+// The path of one of spikefit's own programs. Fails as `unavailable`.
+fs::path installed_program(const char* name);
+
+// How the environment of a child that runs an engine differs from ours. `pin` is as in Memory.
+Invocation::Environment engine_environment(const std::optional<std::string>& pin);
 
 // Starts the job's worker in a session of its own, and returns its process id.
 int64_t spawn_worker(const fs::path& program, const std::string& job_id, const Descriptor& job_lock,

@@ -8,11 +8,11 @@
 #include "base/error.h"
 #include "jobs/home.h"
 #include "jobs/locks.h"
+#include "jobs/store/abandoned.h"
 #include "jobs/store/metrics.h"
 #include "jobs/store/models.h"
 #include "jobs/store/recovery.h"
 #include "train/best_weights.h"
-#include "train/checkpoints.h"
 
 namespace spikefit::jobs {
 namespace {
@@ -58,40 +58,16 @@ std::vector<Record> stored_live_jobs(Database& store) {
   return select(store, "WHERE state IN ('starting', 'running')");
 }
 
-// What a worker printed is all that is known of a crash. One that was killed prints nothing.
-std::optional<Job::Failure> last_words(const std::string& job_id) {
-  const InputFile log(worker_log(job_id));
-  std::string tail(static_cast<size_t>(std::min<int64_t>(log.size(), 500)), ' ');
-  log.read_at(log.size() - std::ssize(tail), tail.data(), tail.size());
-  tail.erase(tail.find_last_not_of('\n') + 1);
-  if (tail.empty()) return {};
-  return Job::Failure{ErrorKind::internal, "The worker ended without a result, after printing: " + tail};
-}
-
-void mark_interrupted(Job& job) {
-  mark_ended(job, JobState::interrupted);
-  remove_tree(spare_space(job.job_id));
-  try {
-    if (const auto last = last_checkpoint(checkpoints_folder(job.job_id))) {
-      job.checkpoint_step = ModelFolder(*last).config().step;
-    }
-    job.error = last_words(job.job_id);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the job has ended all the same, and resume names the file.
-  }
-}
-
-bool is_abandoned(const Job& job) { return !job.ended() && job.host == host_name() && !is_job_locked(job.job_id); }
-
 Record judged(Database& store, Record record) {
   if (!is_abandoned(record.job)) return record;
   try {
     // It may have ended, or been resumed, since it was read.
     return update_job(store, record.job.job_id, [](Record& fresh) {
-      if (is_abandoned(fresh.job)) mark_interrupted(fresh.job);
+      if (is_abandoned(fresh.job)) mark_abandoned(fresh);
     });
   } catch (const Error&) {
     // The job has ended even if the store cannot record that, as in a home that is full or read-only.
-    mark_interrupted(record.job);
+    mark_abandoned(record);
     return record;
   }
 }
@@ -182,18 +158,27 @@ void mark_ended(Job& job, JobState state) {
 
 void require_resumable(const Job& job) {
   if (job.resumable()) return;
-  fail_uncoded(ErrorKind::conflict, "{} is {}; only a cancelled, interrupted or failed job can be resumed.", job.job_id,
-               to_string(job.state));
+  if (!job.ended() && job.host != host_name()) {
+    fail(ErrorKind::conflict, "job_live_elsewhere",
+         "{job_id} is {state} on {host}. If its worker there is gone, `spikefit jobs cancel {job_id} --force` gives it "
+         "up, and it can then be resumed.",
+         job.job_id, to_string(job.state), job.host);
+  }
+  fail(ErrorKind::conflict, "job_not_resumable",
+       "{job_id} is {state}; only a cancelled, interrupted or failed job can be resumed.", job.job_id,
+       to_string(job.state));
 }
 
 Record cancel_job(Database& store, const std::string& job_id, bool force) {
   find_job(store, job_id);
   return update_job(store, job_id, [&](Record& record) {
     Job& job = record.job;
-    if (job.ended()) fail_uncoded(ErrorKind::conflict, "{} has already ended as {}.", job_id, to_string(job.state));
+    if (job.ended())
+      fail(ErrorKind::conflict, "job_already_ended", "{job_id} has already ended as {state}.", job_id,
+           to_string(job.state));
     job.cancel_requested = true;
     record.stop_now |= force;
-    if (force && !is_job_locked(job_id)) mark_interrupted(job);
+    if (force && !is_job_locked(job_id)) mark_abandoned(record);
   });
 }
 

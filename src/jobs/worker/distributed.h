@@ -7,7 +7,7 @@
 #include "jobs/worker/worker.h"
 
 // A launch under mpirun or srun. Rank 0 leads: it alone has the home, the text and the job, and is the job's worker.
-// The others wait for its orders, each of which is a call that all ranks then make together.
+// The others wait until it summons them to a call, which all ranks then make together.
 namespace spikefit::jobs {
 
 // What every rank but 0 does, until the leader dismisses it. A failure of its own is shown, and then ends all ranks.
@@ -29,10 +29,13 @@ class Leader final : private Trainer {
   bool in_step() const { return in_step_; }
 
  private:
-  void order(const char* call, const CapacityQuery& query = {});
   void run(const Request& given, Launch launch, const Gate& gate, const OnStart& on_start);
   std::unique_ptr<Engine> allocate(const Spec& spec) override;
   TrainingOutcome train(Engine& engine, const TrainingRun& run, ProgressSink& sink) override;
+
+  // Runs a call of all ranks, and notes whether a failure has left them out of step.
+  template <typename Call>
+  auto together(const char* name, const CapacityQuery& query, Call call);
 
   Rank& rank_;
   bool in_step_ = true;

@@ -6,25 +6,26 @@
 #include <csignal>
 #include <cstdio>
 #include <fstream>
-#include <vector>
 
+#include "base/process.h"
+#include "capacity/device_lock.h"
+#include "jobs/heartbeat.h"
 #include "jobs/launch/spawn.h"
+#include "jobs/worker/signals.h"
+#include "jobs/worker/systemd.h"
 #include "jobs/worker/worker.h"
 
 namespace {
 
 using namespace spikefit;
 
-std::atomic<bool> stop = false;
-
-// The launcher's own pipes and sockets would stay open for as long as the job runs.
-void close_inherited_descriptors() {
-  std::vector<int> open;
-  for (const auto& entry : fs::directory_iterator("/proc/self/fd")) open.push_back(std::stoi(entry.path().filename()));
-  for (const int descriptor : open) {
-    if (descriptor > jobs::kDeviceLockDescriptor) ::close(descriptor);
+// If memory runs out while a job takes its share, the kernel should kill that job and not one that is under way.
+struct LoneTrainer : jobs::Trainer {
+  std::unique_ptr<Engine> allocate(const Spec& spec) override {
+    const PreferredOomVictim newcomer;
+    return Trainer::allocate(spec);
   }
-}
+};
 
 // Linux may share the cores equally between sessions, which would undo `nice spikefit train` in this new one.
 void keep_niceness() {
@@ -33,7 +34,7 @@ void keep_niceness() {
   }
 }
 
-// Leaves a word in the log, which becomes the job's error, and then dies of the signal as usual.
+// Writes a line to the log, which becomes the job's error, and then dies of the signal as usual.
 void report_crash(int signal) {
   const std::string_view words = signal == SIGBUS ? "Bus error: a file of this program shrank, or its storage failed.\n"
                                  : signal == SIGILL ? "Illegal instruction.\n"
@@ -45,9 +46,9 @@ void report_crash(int signal) {
 
 void take_signals() {
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL}) std::signal(signal, report_crash);
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { stop = true; });
+  jobs::handle_job_signals();
   // Past a file size limit, a write then fails like one to a full disk.
-  for (const int signal : {SIGHUP, SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  for (const int signal : {SIGHUP, SIGXFSZ}) std::signal(signal, SIG_IGN);
   sigset_t none;
   ::sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
@@ -63,11 +64,15 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    close_inherited_descriptors();
+    close_descriptors_above(jobs::kDeviceLockDescriptor);
     take_signals();
     keep_niceness();
-    jobs::Trainer alone;
-    jobs::run_worker(argv[1], Descriptor(jobs::kDeviceLockDescriptor), stop, alone);
+    Descriptor device_lock(jobs::kDeviceLockDescriptor);
+    adopt_device_lock(device_lock);
+    jobs::move_to_own_scope(argv[1]);
+    const jobs::Heartbeat heartbeat(argv[1]);
+    LoneTrainer trainer;
+    jobs::run_worker(argv[1], std::move(device_lock), jobs::stop_requested(), trainer);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

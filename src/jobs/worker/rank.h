@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/json.h"
 #include "jobs/launch/admission.h"
 #include "train/loop.h"
 #include "train/ranks/world.h"
@@ -8,50 +7,45 @@
 namespace spikefit::jobs {
 
 // One process of a distributed launch. Every rank makes the same calls, in the same order, and gets the same answers.
-class Rank {
+class Rank final : public Peers {
  public:
-  // Pins this process to the card of its local rank, if the host has any, and joins the others.
+  // Joins the other ranks.
   Rank();
 
   World& world() { return world_; }
-  // The threads that every rank can have without taking another's cores.
-  int threads() const { return threads_; }
 
-  struct Verdict {
-    Capacity capacity;    // Of the first rank that does not fit, else of rank 0.
-    std::string refusal;  // Names that rank. Empty if all fit.
+  int rank() const override { return world_.rank(); }
+  int ranks() const override { return world_.ranks(); }
+  int host() const override { return world_.host(); }
+  int threads() const override { return threads_; }
+  std::vector<std::string> gather(const std::string& own) override { return world_.gather(own); }
+  void summon(const char* call, const CapacityQuery& query) override;
+  // On `cuda`, this is the visible card with the number of the local rank.
+  Memory memory(Device device) override;
+
+  struct Summons {
+    std::string call;
+    CapacityQuery query;
   };
-  // Each rank checks its own device, for all the ranks that share it.
-  Verdict check(const CapacityQuery& query);
-  // The same under the lock of every device, which is kept if all fit.
-  Verdict admit(const CapacityQuery& query);
-  Descriptor take_device_lock() { return std::move(device_lock_); }
+  // The other ranks wait here for rank 0's next summon().
+  Summons await_summons();
 
-  // An engine on every rank, or on none: then each throws the error of the first rank that failed.
-  std::unique_ptr<Engine> allocate(const Spec& spec);
-  // After any failure but a JointFailure the ranks are out of step, and only World::abort() can end them.
+  // After admission, this makes an engine on every rank, and on `cuda` starts NCCL. If any rank cannot make its engine,
+  // each throws the error of the first that failed.
+  //
+  // Those errors are JointFailures. After any other failure of these two calls the ranks are out of step, and only
+  // World::abort() can end them.
+  std::unique_ptr<Engine> allocate(Spec spec);
   TrainingOutcome train(Engine& engine, const TrainingRun& run, ProgressSink& sink);
 
-  // "Rank 3 on node02"
-  std::string name() const;
+  // Says that this rank met the error.
+  Message blame(const std::exception& error) const;
 
  private:
-  struct Sharing {
-    int64_t sharers = 0;  // Of this rank's device, itself included.
-    int64_t turn = 0;     // This rank's place among them.
-    int64_t most = 0;     // The sharers of the busiest device.
-  };
-
-  Sharing share(const std::string& resource);
-  Sharing share(Device device);
-  Memory memory(Device device) const;
-  bool all(bool holds);
-  void lock_devices(Device device);
-
-  Memory card_;  // Before `world_`: an MPI that knows CUDA starts the driver, which reads the pin only once.
+  // This is declared before `world_`, because an MPI that knows CUDA starts the driver, and a pin must precede that.
+  Memory device_;  // As it was last read.
   World world_;
   int threads_ = 1;
-  Descriptor device_lock_;
 };
 
 }  // namespace spikefit::jobs
