@@ -81,7 +81,7 @@ Json model(const std::string& model_id);
 Json delete_model(const std::string& model_id);
 
 // Removes what no job or model needs; with `dry_run`, only counts it.
-// {freed_bytes, checkpoint_bytes, text_bytes, leftover_bytes, busy, dry_run}
+// {freed_bytes, checkpoint_bytes, text_bytes, leftover_bytes, busy, dry_run, paths}
 Json clean(bool dry_run);
 
 // A model's folder as a tar file. Its files are already open, so deleting the model does not cut it short.

@@ -39,7 +39,7 @@ struct Selection {
   std::vector<std::string> layers;
 };
 
-// A float's own digits would double the size of an answer.
+// Rounds a firing rate, since all of a float's digits would double the size of an answer.
 double rounded(float rate) { return std::round(static_cast<double>(rate) * 1e6) / 1e6; }
 
 }  // namespace

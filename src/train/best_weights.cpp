@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "train/checkpoints.h"
@@ -22,12 +23,14 @@ BestWeights::BestWeights(fs::path checkpoints, const Attachments& attachments, d
 
 void BestWeights::offer(const Engine& engine, const ModelConfig& config) {
   if (!config.validation_loss || *config.validation_loss >= loss_.value_or(INFINITY)) return;
-  if (drafting_seconds_ > std::max(free_seconds_, kDraftingShare * since_start_.seconds())) return;
+  const double allowed_seconds = std::max(free_seconds_, kDraftingShare * since_start_.seconds());
+  if (drafting_seconds_ + last_draft_seconds_ > allowed_seconds) return;
   const Stopwatch drafting;
   make_folder(folder_);
   draft_ = std::make_unique<ModelDraft>(engine, config, folder_ / fmt::format("{}{:09}", kPrefix, config.step));
   loss_ = config.validation_loss;
-  drafting_seconds_ += drafting.seconds();
+  last_draft_seconds_ = drafting.seconds();
+  drafting_seconds_ += last_draft_seconds_;
 }
 
 void BestWeights::checkpoint(const Engine& engine, const ModelConfig& config) {

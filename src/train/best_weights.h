@@ -35,6 +35,7 @@ class BestWeights {
   double free_seconds_;
   Stopwatch since_start_;
   double drafting_seconds_ = 0;
+  double last_draft_seconds_ = 0;
   std::optional<double> loss_;
   std::unique_ptr<ModelDraft> draft_;  // Has the best weights if it is set; otherwise `saved_` has them.
   fs::path saved_;

@@ -96,6 +96,13 @@ def test_from_a_file_to_a_downloaded_model(client, tmp_path):
     assert not (tmp_path / "gone.tar").exists() and not list(tmp_path.glob(".partial-*"))
 
 
+def test_clean_and_its_dry_run(client):
+    client.train(TINY | {"checkpoint_every": 2})
+    planned = client.clean(dry_run=True)["checkpoint_bytes"]
+    assert planned > 0
+    assert [client.clean()["checkpoint_bytes"] for _ in range(2)] == [planned, 0]
+
+
 def test_cancel_and_resume(client):
     job_id = client.start(ENDLESS)["job_id"]
     with pytest.raises(sdk.Conflict):

@@ -120,8 +120,10 @@ def test_a_validation_dataset_takes_the_place_of_the_held_out_end(spikefit, serv
 
     for fields in ({"validation_dataset": "0123"}, overfits | {"seq_len": 500}):
         assert list(jobs.train(corpus, code=2, **fields)["detail"]["fields"]) == ["validation_dataset"]
-    jobs.cancelled(corpus, **overfits)
+    stopped = jobs.cancelled(corpus, **overfits)
     assert server.delete(f"datasets/{overfits['validation_dataset']}").status == 409
+    spikefit.json("resume", stopped["job_id"], "--detach")
+    jobs.when(stopped["job_id"], lambda job: job["step"] > stopped["step"] + 5 and job["validation_loss"])
 
 
 def test_the_best_weights_are_a_model_that_outlasts_clean_and_the_job(spikefit, jobs, corpus, overfits):
