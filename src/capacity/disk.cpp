@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "memory/planner.h"
 #include "request/request.h"
 
 namespace spikefit {
@@ -18,11 +17,6 @@ constexpr int64_t kMostCheckpoints = 4;
 // The last weights; the best as the run keeps them, and as a model; and an earlier best that is being replaced.
 constexpr int kMostWeightsWithValidation = 4;
 
-double part_mb(const Footprint& size, Use use) {
-  const auto part = std::ranges::find(size.breakdown, to_string(use), &Footprint::Part::name);
-  return part == size.breakdown.end() ? 0 : part->mb;
-}
-
 int64_t most_checkpoints(const Request& request) {
   const std::optional<int64_t> steps = with_defaults(request, Device::cpu).steps;
   if (!steps) return kMostCheckpoints;
@@ -35,8 +29,8 @@ int64_t most_checkpoints(const Request& request) {
 DiskNeed disk_need(const Request& request, int64_t vocab_size, const Footprint& size) {
   const double tokenizer = request.tokenizer == "byte" ? 0 : kTokenizerBytesPerToken * static_cast<double>(vocab_size);
   const double others = kSmallFileBytes + kHeaderBytesPerBlock * static_cast<double>(request.num_blocks) + tokenizer;
-  const double model = part_mb(size, Use::weights) + others / kMib;
-  const double checkpoint = model + part_mb(size, Use::moments);
+  const double model = (static_cast<double>(size.weight_bytes) + others) / kMib;
+  const double checkpoint = model + static_cast<double>(size.optimizer_state_bytes) / kMib;
   const bool validates = request.validation_fraction > 0 || request.validation_dataset;
   // A base that is a checkpoint is copied.
   const int models = (validates ? kMostWeightsWithValidation : 1) + (request.base_model_id ? 1 : 0);

@@ -81,6 +81,7 @@ def test_every_route_does_its_job_as_documented(driver, spikefit):
     for route, id in (("jobs", job["job_id"]), ("models", model), ("datasets", dataset["dataset_id"])):
         assert call("delete", route + "/{id}", id=id) == {"deleted": id}
         call("get", route + "/{id}", id=id, status=404)
+    assert call("post", "clean", query="?dry_run=true")["dry_run"]
     assert call.unused == set()
 
 
