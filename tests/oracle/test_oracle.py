@@ -149,7 +149,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("precision", TOLERANCES)
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("neurons", [{}, COUNTS], ids=["LIF", "ILIF"])
+@pytest.mark.parametrize("neurons", [{}, COUNTS | {"time_steps": 7}], ids=["LIF", "ILIF"])
 def test_other_shapes(tmp_path, neurons, shape, precision):
     Probe(tmp_path, ODD | SHAPES[shape] | neurons, threads=3, precision=precision).check(precision)
 

@@ -1,6 +1,7 @@
 #include "backend/cpu/products.h"
 
 #include <hwy/detect_targets.h>
+#include <malloc.h>
 
 #include <array>
 #include <dnnl.hpp>
@@ -125,6 +126,8 @@ void Products::prepare(const ProductShape& shape) {
   product->c = {description.dst_desc(), engine(), nullptr};
   product->workspace = {description.scratchpad_desc(), engine(), workspace_.data()};
   products_.emplace(shape, std::move(product));
+  // Generating the code leaves holes in the heap, which for a small model would add up to a twentieth of its memory.
+  malloc_trim(0);
 }
 
 void Products::multiply(const ProductShape& shape, const void* a, const void* b, float* c) {

@@ -81,6 +81,8 @@ void Plan::record_batches() {
     if (earlier > 0) record_gradient(record(Task::gradient, earlier), slice(0, windows), last == 0);
     if (last > 0) record_gradient(record(Task::gradient), slice(slices.batch - last, last), true);
   }
+  // A program costs memory outside the plan, for its products' code, so one that cannot be called is left out.
+  if (training && spec_.request.validation_fraction == 0 && !spec_.request.validation_dataset) return;
   record_evaluation(record(Task::evaluate), slice(0, windows), tracks_);
   if (windows > 1) record_evaluation(record(Task::evaluate_one), slice(0, 1), {});
 }
