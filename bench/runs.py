@@ -34,7 +34,8 @@ class Shape:
     def dense_flops_per_token(self) -> int:
         """Of the matrices, forward and backward, if spikes were multiplied like any other number."""
         block = 12 if self.architecture == "dense_chronospike" else 8
-        return 6 * self.d_model * (block * self.d_model * self.num_blocks * self.time_steps + self.vocab_size)
+        rows = 1 if self.neuron_type in {"ILIF", "ReLU"} else self.time_steps
+        return 6 * self.d_model * (block * self.d_model * self.num_blocks * rows + self.vocab_size)
 
     def steps_for(self, flops: float, least: int) -> int:
         return max(least, min(20 * least, round(flops / self.dense_flops_per_token() / self.batch_size / self.seq_len)))
@@ -49,6 +50,7 @@ class Figures:
     tokens_per_second: float
     peak_mb: float  # The process's resident size; on cuda, what it took from the card besides its context.
     optimizer_mb: float = 0
+    validation_loss: float | None = None
 
 
 WORKLOADS = {
@@ -57,6 +59,8 @@ WORKLOADS = {
     "wide": Shape(30522, 512, 8, 6, 4, 4, 128),
     "long": Shape(256, 256, 4, 4, 4, 1, 1024),
     "sparse": Shape(256, 128, 4, 4, 4, 12, 64, "sparse_event_memory"),
+    "counts": Shape(256, 128, 4, 4, 4, 12, 64, neuron_type="ILIF"),
+    "relu": Shape(256, 128, 4, 4, 4, 12, 64, neuron_type="ReLU"),
     "base": Shape(30522, 512, 8, 6, 4, 32, 256),
     "large": Shape(30522, 1024, 16, 16, 4, 16, 1024),
 }
@@ -88,24 +92,37 @@ class Runner:
             raise RuntimeError(f"{' '.join(command)} failed: {(done.stdout + done.stderr)[-2000:]}")
         return json.loads(done.stdout)
 
+    def train(self, *flags: str, **env: str) -> Any:
+        """The finished job of `spikefit train` on the text."""
+        command = [str(BINARY), "train", str(self.text), "--device", self.device, "--json", *flags]
+        return self._json(command, env | {"SPIKEFIT_HOME": str(self.folder / "home")})
+
     def ours(self, shape: Shape, steps: int, *flags: str, **env: str) -> Figures:
         """Through the command line. The speed is the mean over all steps but the first."""
-        command = [str(BINARY), "train", str(self.text), *shape.flags(), "--steps", str(steps), "--json", *flags]
+        command = [*shape.flags(), "--steps", str(steps), "--validation-fraction", "0", *flags]
         if shape.vocab_size != 256:
             tokenizer = self.folder / f"bytes-{shape.vocab_size}.json"
             tokenizer.write_text(padded_byte_tokenizer(shape.vocab_size))
             command += ["--tokenizer", str(tokenizer)]
-        command += ["--device", self.device, "--validation-fraction", "0"]
-        job = self._json(command, env | {"SPIKEFIT_HOME": str(self.folder / "home")})
+        job = self.train(*command, **env)
         capacity = job["capacity"]
         assert capacity["vocab_size"] == shape.vocab_size
         peak_mb = capacity["planned_mb"] if self.device == "cuda" else job["peak_memory_mb"]
         return Figures(job["tokens_per_second"], peak_mb, capacity["optimizer_mb"])
 
-    def peer(self, shape: Shape, steps: int, *flags: str, script: str = "reference/train.py", **env: str) -> Figures:
+    def peer(
+        self,
+        shape: Shape,
+        steps: int,
+        *flags: str,
+        script: str = "reference/train.py",
+        validate: bool = False,
+        **env: str,
+    ) -> Figures:
         """The speed is that of the median step, after the first third."""
         command = [sys.executable, str(ROOT / script), str(self.text), *shape.flags(), "--steps", str(steps), *flags]
-        command += ["--vocab-size", str(shape.vocab_size), "--device", self.device, "--skip-validation"]
+        command += ["--vocab-size", str(shape.vocab_size), "--device", self.device]
+        command += [] if validate else ["--skip-validation"]
         figures = self._json(command, env | {"PYTHONPATH": str(ROOT / "reference")})
         peak_mb = figures["peak_device_mb" if self.device == "cuda" else "peak_rss_mb"]
-        return Figures(figures["tokens_per_second"], peak_mb)
+        return Figures(figures["tokens_per_second"], peak_mb, validation_loss=figures["validation_loss"])

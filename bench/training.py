@@ -24,7 +24,7 @@ def random_shape(draw: random.Random) -> Shape:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; by default the first five")
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; by default the first seven")
     parser.add_argument("--random", type=int, default=0, metavar="N", help="N shapes drawn from --seed instead")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
@@ -43,7 +43,7 @@ def compare(runner: Runner, shape: Shape, args: argparse.Namespace) -> tuple[Fig
         peers[mode] = runner.peer(shape, steps, *MODES[mode])
         if number == (len(args.modes) - 1) // 2:
             ours.append(runner.ours(shape, 3 * steps))
-    if args.spikingjelly:
+    if args.spikingjelly and shape.neuron_type == "LIF":
         tries = [runner.peer(shape, steps, *flags, script="bench/spikingjelly_peer.py") for flags in ([], ["--bf16"])]
         peers["spikingjelly"] = max(tries, key=lambda figures: figures.tokens_per_second)
     ours.append(runner.ours(shape, 3 * steps))
@@ -55,7 +55,7 @@ def main() -> None:
     args = parse_arguments()
     draw = random.Random(args.seed)
     shapes = {str(shape): shape for shape in (random_shape(draw) for _ in range(args.random))}
-    shapes |= {name: WORKLOADS[name] for name in args.workloads or ([] if shapes else list(WORKLOADS)[:5])}
+    shapes |= {name: WORKLOADS[name] for name in args.workloads or ([] if shapes else list(WORKLOADS)[:7])}
     speedups = {}
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner(Path(folder), args.text, args.device)
@@ -69,7 +69,7 @@ def main() -> None:
             for who, figures in ({"spikefit": ours} | peers).items():
                 print(f"  {who:14} {figures.tokens_per_second:11,.0f} tokens/s {figures.peak_mb:9,.0f} MiB", flush=True)
             speedups[name] = {"spikefit": speedup, "PyTorch, best mode": 1.0}
-            if args.spikingjelly:
+            if "spikingjelly" in peers:
                 speedups[name]["SpikingJelly"] = peers["spikingjelly"].tokens_per_second / best
     if args.chart:
         args.chart.write_text(draw_chart(speedups))

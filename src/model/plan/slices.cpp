@@ -54,9 +54,10 @@ int64_t tracks_of(const Spec& spec) {
 Slices::Slices(const Spec& spec, const BlockDefinition& block, const Layout& layout, int64_t tracks)
     : batch(batch_of(spec)) {
   const Request& request = spec.request;
-  // The Layout reckons with a few rows for each token. With only one, a shared slice takes more tokens, to repay reading
-  // a large model's weights. A track's model is small, and gains too little for the memory.
-  const int64_t factor = std::max<int64_t>(block.slice_factor, coding_of(request) == Coding::spikes || tracks > 1 ? 1 : 4);
+  // The Layout reckons with a few rows for each token. With only one, a shared slice takes more tokens, to repay
+  // reading a large model's weights. A track's model is small, and gains too little for the memory.
+  const int64_t factor =
+      std::max<int64_t>(block.slice_factor, coding_of(request) == Coding::spikes || tracks > 1 ? 1 : 4);
   track_tokens = std::min(micro_batch_of(spec) / tracks * request.seq_len,
                           std::max(request.seq_len, factor * layout.slice_tokens(request.d_model)));
   const int64_t share = divide_up(batch, tracks), turns = divide_up(share, track_tokens / request.seq_len);
