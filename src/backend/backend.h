@@ -39,6 +39,9 @@ class Backend {
   virtual int prepare(Program program) = 0;
   // It may return before the work is done.
   virtual void run(int program, const ReadyCallback& ready = {}) = 0;
+  // A device that stores gradients in fp16 multiplies them by a loss scale, and they may then overflow. The runs that
+  // follow this call have that scale lowered this many times. It returns false where the device cannot do that.
+  virtual bool lower_loss_scale(int /*times*/) { return false; }
   virtual double measured_mb() const = 0;
 };
 

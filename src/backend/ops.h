@@ -5,9 +5,10 @@
 // An activation has one row for each (window, position, time step), in that order, and one column for each channel.
 // Neurons whose Coding is not `spikes` put all time steps in one row, and `time_steps` is then 1 in every operation.
 //
-// Outputs are overwritten, and hold anything beforehand, unless a comment says "+=". "Operand", "margin" and
-// "normalized" are the types that the device's Layout names. "Spikes" is what a layer of neurons puts out: bits, counts
-// in the Layout's `count` type, or real values as an Operand. Any other tensor is f32 unless a comment says otherwise.
+// Outputs are overwritten, and hold anything beforehand, unless a comment says "+=". "Operand", "margin",
+// "current" and "normalized" are the types that the device's Layout names. "Spikes" is what a layer of neurons puts
+// out: bits, counts in the Layout's `count` type, or real values as an Operand. Any other tensor is f32 unless a
+// comment says otherwise.
 //
 // An operation that reads spikes multiplies them by its `unit`. A gradient is always that of the multiplied value.
 
@@ -68,7 +69,8 @@ struct Heads {
 
 // ---- Forward ----
 
-// x = the table's row for each of a window's first seq_len tokens, at every time step.
+// x = the table's row for each of a window's first seq_len tokens, at every time step. x is the residual stream: only
+// Encode and Linear use it until a Readout, which is the last to, so a back end may store it in its own way meanwhile.
 struct Embed {
   Windows windows;
   Tensor table;  // (vocabulary, d)
@@ -104,7 +106,7 @@ struct LinearFire {
 };
 
 struct Fire {
-  Tensor current;
+  Tensor current;  // Current.
   Neurons neurons;
 };
 
@@ -131,7 +133,7 @@ struct Append {
 struct Attention {
   Tensor qkv;  // Spikes (rows, 3d): q, k and v, each by head.
   Heads heads;
-  Tensor read;      // (rows, d)
+  Tensor read;      // Current (rows, d).
   Tensor saved;     // The back end's own, for AttentionBackward; may be absent.
   Tensor position;  // Generation: i32 (1, 1). `qkv` is then a cache, and `read` is (time_steps, d), for that token.
 };
@@ -139,7 +141,7 @@ struct Attention {
 // In place, along each window: trace = keep * previous trace + sqrt(1 - keep²) * value, with trace_keep(channel).
 // In reverse, from the last token to the first, the same recurrence is its own gradient.
 struct Trace {
-  Tensor values;  // f32 forward; Operand in reverse.
+  Tensor values;  // Current forward; Operand in reverse.
   int64_t seq_len;
   int64_t time_steps;
   bool reverse;
@@ -160,9 +162,9 @@ struct Readout {
 // Generation: logits = hidden · weightsᵀ + bias.
 struct Logits {
   Tensor hidden;   // Operand (1, d).
-  Tensor weights;  // Operand (vocabulary, d).
-  Tensor bias;
-  Tensor logits;  // (1, vocabulary)
+  Tensor weights;  // Operand (vocabulary, d), with the rows of zeros that the Layout asks for.
+  Tensor bias;     // (1, vocabulary)
+  Tensor logits;   // (1, vocabulary)
 };
 
 // loss += scale * the summed cross-entropy of those logits against each next token; and that term's gradients, unless
@@ -171,8 +173,8 @@ struct Logits {
 struct Loss {
   Windows windows;
   Tensor hidden;   // Operand (tokens, d).
-  Tensor weights;  // Operand (vocabulary, d).
-  Tensor bias;
+  Tensor weights;  // Operand (vocabulary, d), with the rows of zeros that the Layout asks for.
+  Tensor bias;     // (1, vocabulary)
   float scale;
   Tensor loss;  // (1, 1)
   Tensor hidden_gradient;
@@ -188,7 +190,8 @@ struct CountSpikes {
 
 // ---- Backward ----
 
-// The gradient of the residual stream, and the same again as an Operand. Where that is f32, the two are one buffer.
+// The gradient of the residual stream, in the Layout's type for it, and the same again as an Operand. Where the two
+// types are the same, the two are one buffer.
 struct Stream {
   Tensor gradient;
   Tensor operand;
@@ -235,6 +238,7 @@ struct AttentionBackward {
   Tensor saved;
   Tensor read_gradient;  // Operand (rows, d).
   Tensor qkv_gradient;   // Operand (rows, 3d).
+  Tensor read;           // Attention's, where the Layout saves it.
 };
 
 // stream += the gradient of Encode's x.
@@ -252,7 +256,7 @@ struct EmbedBackward {
   Windows windows;
   Tensor table;
   Tensor mix;
-  Tensor x_gradient;
+  Tensor x_gradient;        // A Stream's `gradient`.
   Tensor readout_gradient;  // What ReadoutBackward left in `hidden_gradient`.
   Tensor table_gradient;
   Tensor mix_gradient;

@@ -117,6 +117,7 @@ struct Engine::State {
   std::vector<int32_t> staged;
   std::vector<int64_t> no_spikes;
   int64_t counted_tokens = 0;
+  int retries = 0;  // Of the last compute_gradient().
   std::vector<float> logits;
   int32_t position = 0;
 };
@@ -161,7 +162,16 @@ void Engine::compute_gradient(const WindowSource& windows, const GradientReady& 
   }
   state_->start_counting(state_->plan.tokens.rows);
   state_->upload_windows(windows, 0, state_->plan.tokens.rows);
+  state_->retries = 0;
+  state_->backend->lower_loss_scale(0);
   state_->run(Task::gradient, ready);
+}
+
+bool Engine::retry_gradient(const GradientReady& ready) {
+  if (!state_->backend->lower_loss_scale(++state_->retries)) return false;
+  state_->start_counting(state_->plan.tokens.rows);
+  state_->run(Task::gradient, ready);
+  return true;
 }
 
 StepResult Engine::update(int64_t step, double learning_rate) {

@@ -91,6 +91,10 @@ class Engine {
   // Training. The gradient of the batch's mean loss, on this rank's batch_size / ranks windows. Summing what
   // `ready` is given over all ranks, before update(), gives the whole batch's gradient and loss.
   void compute_gradient(const WindowSource& windows, const GradientReady& ready = {}, BatchPlace place = {});
+  // Call it after an update() that found the loss finite but not the gradient, which in fp16 may only have overflowed.
+  // It computes that gradient again at a smaller loss scale, or returns false if there is none to try. The next
+  // compute_gradient() is back at the usual scale, so nothing of this needs a place in a checkpoint.
+  bool retry_gradient(const GradientReady& ready = {});
   // Clips, takes the optimizer's step with this number (from 1), and clears the gradient.
   StepResult update(int64_t step, double learning_rate);
 

@@ -125,9 +125,11 @@ op::Neurons Layers::linear_fire(std::string_view linear, const op::Neurons& inpu
 Attended Layers::attend(std::string_view name, const op::Neurons& qkv) {
   const int64_t d = request_.d_model;
   const int64_t saved = setup_.learns ? recorder_.layout.attention_saved_bytes(rows_, d, heads_.count) : 0;
-  const Attended attended{take_neurons(d, kReadGain), planner().take_bytes(Use::saved, saved)};
+  Attended attended{take_neurons(d, kReadGain), planner().take_bytes(Use::saved, saved)};
+  if (setup_.learns && formats_.saves_read) attended.read = planner().take(Use::saved, rows_, d, formats_.current);
   const Planner::Scope scope(planner());
-  const Tensor read = planner().take(Use::working, rows_, d), cache = find_state(name);
+  const Tensor read = attended.read ? attended.read : planner().take(Use::working, rows_, d, formats_.current);
+  const Tensor cache = find_state(name);
   if (cache) recorder_.emit(op::Append{qkv.spikes, cache, setup_.position});
   recorder_.emit(op::Attention{cache ? cache : qkv.spikes, heads_, read, attended.saved, setup_.position});
   recorder_.emit(op::Fire{read, attended.neurons});
@@ -139,7 +141,7 @@ op::Neurons Layers::trace_fire(std::string_view name, std::string_view linear, c
   const Linear& found = find_linear(linear);
   const op::Neurons neurons = take_neurons(found.outputs, 1);
   const Planner::Scope scope(planner());
-  const Tensor current = planner().take(Use::working, rows_, found.outputs);
+  const Tensor current = planner().take(Use::working, rows_, found.outputs, formats_.current);
   recorder_.emit(op::Linear{input.spikes, forward_matrix(found, input), current, false, input.unit});
   recorder_.emit(op::Trace{current, setup_.seq_len, heads_.time_steps, false, find_state(name)});
   recorder_.emit(op::Fire{current, neurons});
@@ -202,7 +204,7 @@ Tensor Layers::linear_and_neurons_backward(std::string_view linear, const op::Ne
 
 Tensor Layers::attend_backward(const op::Neurons& qkv, const Attended& attended, const Tensor& gradient) {
   const Tensor qkv_gradient = planner().take(Use::working, rows_, qkv.spikes.columns, formats_.operand);
-  recorder_.emit(op::AttentionBackward{qkv.spikes, heads_, attended.saved, gradient, qkv_gradient});
+  recorder_.emit(op::AttentionBackward{qkv.spikes, heads_, attended.saved, gradient, qkv_gradient, attended.read});
   return qkv_gradient;
 }
 

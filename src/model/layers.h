@@ -24,6 +24,7 @@ struct Encoded {
 struct Attended {
   op::Neurons neurons;
   Tensor saved;
+  Tensor read;  // Absent unless the Layout saves it.
 };
 
 // The layers that blocks are made of, for one pass over some windows. Each call records its operations and takes its

@@ -36,15 +36,18 @@ op::Stream OuterLayers::add_loss(const Tensor& hidden, float scale, const Tensor
   head.bias_gradient = parameters_.gradient(parameters_.head_bias);
   recorder_.emit(head);
   // Nothing reads the stream again, so its gradient takes its place.
-  const op::Stream stream{x_, operand_ == DType::f32 ? x_ : planner.take(Use::working, x_.rows, x_.columns, operand_)};
+  x_gradient_ = {x_.offset, x_.rows, x_.columns, recorder_.layout.formats().stream_gradient};
+  const op::Stream stream{x_gradient_, operand_ == x_gradient_.type
+                                           ? x_gradient_
+                                           : planner.take(Use::working, x_.rows, x_.columns, operand_)};
   recorder_.emit(op::ReadoutBackward{hidden_gradient_, norm_, parameters_.readout_gain,
                                      parameters_.gradient(parameters_.readout_gain), stream});
   return stream;
 }
 
 void OuterLayers::embed_backward() {
-  recorder_.emit(op::EmbedBackward{windows_, parameters_.embedding, parameters_.readout_mix, x_, hidden_gradient_,
-                                   parameters_.gradient(parameters_.embedding),
+  recorder_.emit(op::EmbedBackward{windows_, parameters_.embedding, parameters_.readout_mix, x_gradient_,
+                                   hidden_gradient_, parameters_.gradient(parameters_.embedding),
                                    parameters_.gradient(parameters_.readout_mix)});
 }
 

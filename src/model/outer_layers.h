@@ -30,6 +30,7 @@ class OuterLayers {
   Tensor x_;
   op::Norm norm_;
   Tensor hidden_gradient_;
+  Tensor x_gradient_;
 };
 
 }  // namespace spikefit

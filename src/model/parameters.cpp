@@ -57,11 +57,15 @@ Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner)
     : block(block_of(spec.request)), slots_(1) {
   const bool training = spec.purpose == Purpose::training;
   const std::vector<Tensor*> members = declare(spec, output_type(spec.request, layout.formats()));
-  for (size_t role = 0; role < kTrainedRoles; ++role) place(static_cast<Role>(role), planner);
+  const int64_t vocabulary_multiple = layout.formats().vocabulary_multiple;
+  for (size_t role = 0; role < kTrainedRoles; ++role) {
+    place(static_cast<Role>(role), planner, role == number_of(Role::head_matrix) ? vocabulary_multiple : 1);
+  }
   loss = planner.take(Use::weights, 1, 1);
   slots_[0][number_of(Role::loss)] = span_of(loss, loss);
   place(Role::connections, planner);
   for (size_t number = 0; number < declared.size(); ++number) *members[number] = declared[number].weights;
+  head.rows = round_up(head.rows, vocabulary_multiple);
 
   if (training) {
     optimizer = optimizer_of(spec.request);
@@ -71,16 +75,17 @@ Parameters::Parameters(const Spec& spec, const Layout& layout, Planner& planner)
   take_copies(training, layout, planner);
 }
 
-void Parameters::place(Role role, Planner& planner) {
+void Parameters::place(Role role, Planner& planner, int64_t row_multiple) {
   const bool trained = role != Role::connections;
   for (Parameter& parameter : declared) {
     if (parameter.role != role) continue;
-    parameter.weights =
-        planner.take(Use::weights, parameter.rows, parameter.columns, trained ? DType::f32 : DType::i32);
+    const Tensor padded = planner.take(Use::weights, round_up(parameter.rows, row_multiple), parameter.columns,
+                                       trained ? DType::f32 : DType::i32);
+    parameter.weights = padded.slice(0, parameter.rows);
     if (!trained) continue;
     count += parameter.weights.size();
     Tensor& all = slots_[0][number_of(role)];
-    all = span_of(all ? all : parameter.weights, parameter.weights);
+    all = span_of(all ? all : padded, padded);
   }
 }
 

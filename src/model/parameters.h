@@ -71,7 +71,8 @@ struct Parameters {
   OptimizerDefinition optimizer;    // It has no state unless the plan is for training.
   std::vector<Parameter> declared;  // In the order of the reference's state dictionary.
   int64_t count = 0;                // Of the trained numbers.
-  Tensor embedding, head, head_bias, readout_gain, readout_mix, loss;
+  Tensor head;                      // With the rows of zeros that the Layout asks for after the vocabulary's.
+  Tensor embedding, head_bias, readout_gain, readout_mix, loss;
   std::vector<Linear> linears;  // Block by block.
   Tensor narrowed;              // The run of weights that has a 16-bit copy; may be absent.
 
@@ -79,7 +80,7 @@ struct Parameters {
   using Runs = std::array<Tensor, kGradientRoles>;
 
   std::vector<Tensor*> declare(const Spec& spec, DType spikes);
-  void place(Role role, Planner& planner);
+  void place(Role role, Planner& planner, int64_t row_multiple = 1);
   void take_slot(Roles roles, Use use, Planner& planner);
   void take_copies(bool training, const Layout& layout, Planner& planner);
 

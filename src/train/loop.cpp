@@ -175,7 +175,7 @@ class Loop {
     team_.compute_gradient(step, [this, step](int64_t index, std::span<int32_t> window) {
       run_.tokens.copy(schedule_.window_start(step, index), window);
     });
-    const StepResult result = engine_.update(step, rate);
+    const StepResult result = team_.update(step, rate);
     if (!result.applied) diverge(step, std::isfinite(result.loss) ? "gradient_norm" : "train_loss");
     pace_.add(stepping.seconds());
     state_.step = step;

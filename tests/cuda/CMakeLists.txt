@@ -23,7 +23,7 @@ target_compile_options(cuda_on_host PRIVATE -ffp-contract=off -fno-strict-aliasi
 
 # The loader looks for the module in the lib/ beside the program's bin/.
 file(GLOB sources CONFIGURE_DEPENDS host/*.cpp)
-add_executable(test_cuda_on_host EXCLUDE_FROM_ALL ${sources})
+add_executable(test_cuda_on_host EXCLUDE_FROM_ALL ${sources} ${PROJECT_SOURCE_DIR}/src/train/ranks/team.cpp)
 target_include_directories(test_cuda_on_host PRIVATE harness)
 target_link_libraries(test_cuda_on_host PRIVATE cuda_tests cuda_on_host)
 target_compile_definitions(test_cuda_on_host PRIVATE STAND_IN_NVML="$<TARGET_FILE:stand_in_nvml>")

@@ -6,16 +6,18 @@ namespace spikefit {
 namespace {
 
 struct Attention : OnCard {
-  void compare(int64_t windows, op::Heads heads, int64_t head_size, double rate = 0.3) {
+  void compare(int64_t windows, op::Heads heads, int64_t head_size, double rate = 0.3, Coding coding = Coding::spikes) {
+    heads.unit = unit_of(coding);
     SCOPED_TRACE(testing::Message() << "head size " << head_size << ", seq_len " << heads.seq_len);
     Rig::compare(precision(), [&](Rig& rig) {
       const int64_t rows = windows * heads.seq_len * heads.time_steps;
       const int64_t d = heads.count * head_size;
-      const Tensor qkv = rig.spikes(rows, 3 * d, rate);
+      const Tensor qkv = rig.spikes(coding, rows, 3 * d, rate);
       const Tensor saved = rig.attention_saved(rows, d, heads.count);
-      rig.emit(op::Attention{qkv, heads, rig.output("read", rows, d), saved});
+      const Tensor read = rig.output("read", rows, d, rig.formats.current);
+      rig.emit(op::Attention{qkv, heads, read, saved});
       rig.emit(op::AttentionBackward{qkv, heads, saved, rig.random(rows, d, rig.formats.operand),
-                                     rig.output("qkv gradient", rows, 3 * d, rig.formats.operand)});
+                                     rig.output("qkv gradient", rows, 3 * d, rig.formats.operand), read});
     });
   }
 };
@@ -44,19 +46,42 @@ TEST_P(Attention, FarKeys) { compare(1, {3, 140, 1}, 8); }
 
 TEST_P(Attention, ScoresThatWouldOverflow) { compare(1, {1, 5, 1}, 1024, 0.98); }
 
+TEST_P(Attention, CountsAndRealValues) {
+  for (const Coding coding : {Coding::counts, Coding::values}) {
+    compare(2, {3, 7, 1}, 11, 0.4, coding);
+    compare(1, {2, 70, 1}, 24, 0.4, coding);
+    for (const int64_t head_size : {64, 72}) compare(1, {1, 17, 1}, head_size, 0.4, coding);
+  }
+}
+
+// A key 130 places back outweighs all the nearer ones, which no spike or count could.
+TEST_P(Attention, RealValuesReachAnyKey) {
+  Rig::compare(precision(), [](Rig& rig) {
+    Rig::Values qkv(131 * 24);
+    qkv[8] = qkv[130 * 24] = 16;
+    qkv[16] = 1;
+    rig.emit(op::Attention{
+        rig.given(131, 24, rig.formats.operand, qkv), {1, 131, 1}, rig.output("read", 131, 8, rig.formats.current)});
+  });
+}
+
 TEST_P(Attention, WithNothingSaved) {
   Rig::compare(precision(), [](Rig& rig) {
-    rig.emit(op::Attention{rig.spikes(10, 3 * 64), {2, 5, 2}, rig.output("read", 10, 64)});
+    rig.emit(op::Attention{rig.spikes(10, 3 * 64), {2, 5, 2}, rig.output("read", 10, 64, rig.formats.current)});
   });
 }
 
 TEST_P(Attention, FromACache) {
   Rig::compare(precision(), [](Rig& rig) {
-    for (const float token : {0.0F, 31.0F, 32.0F, 69.0F}) {
-      const Tensor cache = rig.checked("cache", rig.spikes(70 * 3, 3 * 48));
-      const Tensor position = rig.given(1, 1, DType::i32, {token});
-      rig.emit(op::Append{rig.spikes(3, 3 * 48), cache, position});
-      rig.emit(op::Attention{cache, {3, 70, 3}, rig.output("read", 3, 48), {}, position});
+    for (const Coding coding : kCodings) {
+      const int64_t steps = coding == Coding::spikes ? 3 : 1;
+      for (const auto [token, d] : {std::pair{0.0F, 48}, {31.0F, 48}, {32.0F, 33}, {69.0F, 48}}) {
+        const Tensor cache = rig.checked_spikes("cache", rig.spikes(coding, 70 * steps, 3 * d));
+        const Tensor position = rig.given(1, 1, DType::i32, {token});
+        rig.emit(op::Append{rig.spikes(coding, steps, 3 * d), cache, position});
+        rig.emit(op::Attention{
+            cache, {3, 70, steps, unit_of(coding)}, rig.output("read", steps, d, rig.formats.current), {}, position});
+      }
     }
   });
 }

@@ -29,6 +29,14 @@ struct Model : OnCard {
   const double loss_within = fp32 ? 0.001 : 0.01;
   const double least_cosine = fp32 ? 0.999 : 0.98;
 
+  // The windows are taken two and then one, so that the masks must follow them.
+  void use_every_setting() {
+    spec.request.threshold = 0.8;
+    spec.request.firing_penalty = 3;
+    spec.request.dropout = 0.2;
+    spec.request.micro_batch_size = 2;
+  }
+
   void compare_step() {
     Engine cpu(on_cpu(spec));
     Engine card(spec);
@@ -37,7 +45,9 @@ struct Model : OnCard {
       engine->compute_gradient(tiny_windows);
     }
     EXPECT_GE(cosine(read_all(cpu, Slot::gradient), read_all(card, Slot::gradient)), least_cosine);
-    EXPECT_NEAR(card.activity().layers.back().firing_rate, cpu.activity().layers.back().firing_rate, loss_within);
+    if (spec.request.neuron_type != NeuronType::relu) {
+      EXPECT_NEAR(card.activity().layers.back().firing_rate, cpu.activity().layers.back().firing_rate, loss_within);
+    }
     const StepResult expected = cpu.update(1, 0.003);
     const StepResult actual = card.update(1, 0.003);
     EXPECT_TRUE(actual.applied);
@@ -55,16 +65,21 @@ struct Model : OnCard {
     spec.purpose = Purpose::generation;
     Engine cpu(on_cpu(spec));
     Engine card(spec);
-    for (Engine* engine : {&cpu, &card}) {
-      engine->initialize();
-      engine->feed(40);
-      engine->restart();
-      for (const int32_t token : {3, 42, 0, 3}) engine->feed(token);
+    // Of several tokens, since in so small a model one flipped spike moves a token's logits far.
+    const auto logits_of = [](Engine& engine) {
+      engine.initialize();
+      engine.feed(40);
+      engine.restart();
+      engine.feed(3);
+      std::vector<float> all;
+      for (const int32_t token : {42, 0, 3, 7, 1, 0, 19, 2})
+        std::ranges::copy(engine.next(token), std::back_inserter(all));
+      return all;
+    };
+    EXPECT_GE(cosine(logits_of(cpu), logits_of(card)), least_cosine);
+    if (spec.request.neuron_type != NeuronType::relu) {
+      EXPECT_EQ(card.raster().front().fired, cpu.raster().front().fired);
     }
-    const std::span<const float> expected = cpu.next(7);
-    const std::span<const float> actual = card.next(7);
-    EXPECT_GE(cosine({expected.begin(), expected.end()}, {actual.begin(), actual.end()}), least_cosine);
-    EXPECT_EQ(card.raster().front().fired, cpu.raster().front().fired);
   }
 };
 
@@ -86,7 +101,44 @@ TEST_P(Model, SparseStep) {
   compare_step();
 }
 
-TEST_P(Model, DenseGeneration) { compare_generation(); }
+TEST_P(Model, CountingStepWithMuonAndEverySetting) {
+  spec.request.neuron_type = NeuronType::ilif;
+  spec.request.optimizer = Optimizer::muon;
+  // Muon magnifies rounding in the directions that a gradient lacks, so the batch has more tokens than channels.
+  spec.request.seq_len = 24;
+  use_every_setting();
+  compare_step();
+}
+
+TEST_P(Model, SpikingStepWithEverySetting) {
+  spec.request.num_blocks = 1;
+  spec.request.leak = 0.8;
+  use_every_setting();
+  compare_step();
+}
+
+TEST_P(Model, RectifiedStepAtOddSizes) {
+  spec.request.neuron_type = NeuronType::relu;
+  spec.request.optimizer = Optimizer::muon;
+  spec.request.d_model = 27;
+  spec.request.n_heads = 3;
+  use_every_setting();
+  compare_step();
+}
+
+TEST_P(Model, SparseCountingStep) {
+  spec.request.architecture = Architecture::sparse_event_memory;
+  spec.request.neuron_type = NeuronType::ilif;
+  spec.request.d_model = 27;
+  compare_step();
+}
+
+TEST_P(Model, DenseGeneration) {
+  for (const NeuronType type : {NeuronType::lif, NeuronType::ilif, NeuronType::relu}) {
+    spec.request.neuron_type = type;
+    compare_generation();
+  }
+}
 
 TEST_P(Model, SparseGeneration) {
   spec.request.architecture = Architecture::sparse_event_memory;
@@ -96,6 +148,7 @@ TEST_P(Model, SparseGeneration) {
 // One of 2^20 ranks has a loss that counts for 3e-8 a token. Unscaled, its gradients would vanish in fp16.
 TEST_P(Model, TinyGradientsKeepTheirPrecision) {
   spec.request.num_blocks = 1;
+  spec.request.firing_penalty = 3;
   const auto gradient = [&](int ranks) {
     spec.ranks = ranks;
     spec.request.batch_size = 3 * int64_t{ranks};
@@ -111,8 +164,10 @@ TEST_P(Model, TinyGradientsKeepTheirPrecision) {
 
 TEST_P(Model, ResumingIsExact) {
   spec.request.num_blocks = 1;
+  spec.request.optimizer = Optimizer::muon;
+  spec.request.dropout = 0.1;
   const auto step = [](Engine& engine, int64_t number) {
-    engine.compute_gradient(tiny_windows);
+    engine.compute_gradient(tiny_windows, {}, {number});
     engine.update(number, 0.01);
   };
   Engine whole(spec);
@@ -121,14 +176,7 @@ TEST_P(Model, ResumingIsExact) {
 
   vary_schedule(true);
   Engine resumed(spec);
-  for (size_t number = 0; number < whole.tensors().size(); ++number) {
-    const std::vector<int64_t>& shape = whole.tensors()[number].shape;
-    std::vector<float> values(shape.front() * shape.back());
-    for (const Slot slot : {Slot::weights, optimizer_slot(0), optimizer_slot(1)}) {
-      whole.read(number, slot, 0, shape[0], values.data());
-      resumed.write(number, slot, 0, shape[0], values.data());
-    }
-  }
+  copy_state(whole, resumed);
   step(resumed, 2);
   vary_schedule(false);
   step(whole, 2);

@@ -128,14 +128,43 @@ op::Windows Rig::windows(int64_t count, int64_t seq_len, int64_t vocabulary) {
   return {given(count, seq_len + 1, DType::i32, draw(count * (seq_len + 1), value))};
 }
 
-op::Matrix Rig::matrix(int64_t inputs, int64_t outputs) {
-  op::Matrix matrix{.operand = random(inputs, outputs, formats.operand, 0.5F),
+DType Rig::type_of(Coding coding) const {
+  return coding == Coding::spikes ? DType::bit : coding == Coding::counts ? formats.count : formats.operand;
+}
+
+Tensor Rig::spikes(Coding coding, int64_t rows, int64_t columns, double rate) {
+  if (coding == Coding::spikes) return spikes(rows, columns, rate);
+  // given() takes an i8 to be a margin.
+  const float step = coding == Coding::values ? 0.25F : formats.count == DType::i8 ? 1 / kMarginSteps : 1;
+  const auto value = [&](uint64_t bits) {
+    return static_cast<double>(bits) < rate * 0x1p64 ? step * static_cast<float>(1 + bits % 4) : 0;
+  };
+  return given(rows, columns, type_of(coding), draw(rows * columns, value));
+}
+
+op::Matrix Rig::matrix(int64_t inputs, int64_t outputs, Coding input) {
+  const auto value = [](uint64_t bits) { return static_cast<float>(random_below(bits, 17) - 8) / 16; };
+  op::Matrix matrix{.operand = given(inputs, outputs, formats.operand, draw(inputs * outputs, value)),
                     .bias = random(1, outputs, DType::f32, 1)};
-  if (const int64_t bytes = layout_->packed_bytes(inputs, outputs); bytes > 0) {
+  if (const int64_t bytes = layout_->packed_bytes(type_of(input), inputs, outputs); bytes > 0) {
     matrix.packed = blank(1, bytes, DType::i8);
-    emit(op::Pack{matrix.operand, matrix.packed});
+    emit(op::Pack{matrix.operand, matrix.packed, type_of(input)});
   }
   return matrix;
+}
+
+Tensor Rig::head(int64_t vocabulary, int64_t d_model, DType type, float range) {
+  const int64_t rows = round_up(vocabulary, formats.vocabulary_multiple);
+  const auto value = [&](uint64_t bits) { return range / 4 * static_cast<float>(random_below(bits, 9) - 4); };
+  Values values = draw(vocabulary * d_model, value);
+  values.resize(rows * d_model);
+  return given(rows, d_model, type, values);
+}
+
+Tensor Rig::checked_spikes(const std::string& name, const Tensor& tensor) {
+  checked(name, tensor);
+  checked_.back().counts = tensor.type == DType::i8;
+  return tensor;
 }
 
 Tensor Rig::attention_saved(int64_t rows, int64_t d_model, int64_t heads) {
@@ -179,15 +208,17 @@ void Rig::compare(Precision precision, const Build& build) {
   EXPECT_TRUE(card.run() == actual) << "A second run wrote other bytes.";
   vary_schedule(false);
 
-  // Two roundings to 8 or 11 bits; or sums in another order.
+  // In mixed, this allows two roundings to 8 or 11 bits. In fp32, it allows sums in another order.
   const float share = !mixed ? 2e-5F : card.bf16_ ? 0x1p-7F : 0x1p-10F;
   ASSERT_FALSE(card.checked_.empty());
   for (size_t number = 0; number < card.checked_.size(); ++number) {
-    const auto& [name, tensor, slack] = card.checked_[number];
+    const auto& [name, tensor, slack, counts] = card.checked_[number];
     Values theirs = cpu.read(expected, cpu.checked_[number].tensor);
-    const Values ours = card.read(actual, tensor);
+    Values ours = card.read(actual, tensor);
     float within = 0;
-    if (tensor.type == DType::i8) {
+    if (counts) {
+      for (float& count : ours) count = std::floor(count * kMarginSteps);
+    } else if (tensor.type == DType::i8) {
       for (float& margin : theirs) margin = std::clamp(margin, -128 / kMarginSteps, 128 / kMarginSteps);
       within = slack + 0.501F / kMarginSteps;
     } else if (tensor.type == DType::f32 || tensor.type == DType::half) {

@@ -37,4 +37,17 @@ inline std::vector<float> read_all(const Engine& engine, Slot slot) {
   return all;
 }
 
+// Copies what a checkpoint holds: the weights, and the optimizer's state.
+inline void copy_state(const Engine& from, Engine& to) {
+  for (size_t number = 0; number < from.tensors().size(); ++number) {
+    const TensorInfo& tensor = from.tensors()[number];
+    std::vector<float> values(tensor.shape.front() * tensor.shape.back());
+    for (const Slot slot : {Slot::weights, optimizer_slot(0), optimizer_slot(1), optimizer_slot(2)}) {
+      if (!tensor.has(slot)) continue;
+      from.read(number, slot, 0, tensor.shape[0], values.data());
+      to.write(number, slot, 0, tensor.shape[0], values.data());
+    }
+  }
+}
+
 }  // namespace spikefit

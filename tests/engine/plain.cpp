@@ -291,19 +291,21 @@ struct Plain {
     set(op.hidden, [&](int64_t r, int64_t c) { return values(r, c) * memory.get(op.gain, 0, c); });
   }
 
-  void operator()(const op::Logits& op) const {
-    set(op.logits, affine(get(op.hidden), transposed(get(op.weights)), op.bias));
+  Table logits(const auto& op) const {
+    return affine(get(op.hidden), transposed(get(op.weights.slice(0, op.bias.columns))), op.bias);
   }
 
+  void operator()(const op::Logits& op) const { set(op.logits, logits(op)); }
+
   void operator()(const op::Loss& op) const {
-    Table gradient = softmax(affine(get(op.hidden), transposed(get(op.weights)), op.bias));
+    Table gradient = softmax(logits(op));
     double loss = 0;
     for (int64_t r = 0; r < gradient.rows(); ++r) loss -= std::log(gradient(r, token(op.windows, r, 1))--);
     memory.add(op.loss, 0, 0, loss * op.scale);
     for (double& value : gradient.values) value *= op.scale;
-    add(op.weight_gradient, transposed(gradient) * get(op.hidden));
+    if (op.weight_gradient) add(op.weight_gradient.slice(0, op.bias.columns), transposed(gradient) * get(op.hidden));
     add(op.bias_gradient, column_sums(gradient));
-    set(op.hidden_gradient, gradient * get(op.weights));
+    set(op.hidden_gradient, gradient * get(op.weights.slice(0, op.bias.columns)));
   }
 
   void operator()(const op::CountSpikes& op) const {
@@ -343,6 +345,7 @@ struct Plain {
   void operator()(const op::AttentionBackward& op) const {
     const int64_t length = op.heads.seq_len;
     memory.expect_claimed(op.saved);
+    memory.expect_claimed(op.read);
     for_heads(op.qkv, op.heads, length, [&](auto&& q, auto&& k, auto&& v, auto&& weights, auto&& row, int64_t column) {
       const Table d_read(length, v.columns,
                          [&](int64_t r, int64_t c) { return memory.get(op.read_gradient, row(r), column + c); });

@@ -214,7 +214,11 @@ def test_no_output_depends_on_a_later_token(tmp_path, architecture, precision):
     """Generation cannot see later tokens, so a whole pass that has its losses has not seen them either."""
     probe = Probe(tmp_path, ODD | architecture | {"batch_size": 1}, precision=precision)
     loss = F.cross_entropy(probe.logits().double(), probe.windows[0, 1:]).item()
-    assert probe.figures["steps"][0]["loss"] == pytest.approx(loss, abs=2e-6)
+    # On a card the two take different kernels. In mixed, training also rounds each logit to bf16, by up to 2^-9 of its
+    # size, and a loss moves by at most twice what its logits do. In fp32 they only add in another order.
+    rounding = 2**-9 if precision == "mixed" else ODD["d_model"] * 2**-24
+    within = 2e-6 if DEVICE == "cpu" else 2 * rounding * probe.logits().abs().max().item()
+    assert probe.figures["steps"][0]["loss"] == pytest.approx(loss, abs=within)
 
 
 @pytest.mark.parametrize("architecture", [{}, SPARSE], ids=["dense", "sparse"])

@@ -12,68 +12,77 @@ struct LaneWeights {
   float second[kWarp];
 };
 
-// An item is up to 32 octets of one row's head.
+// An item is a slab of one row's head: up to 32 octets. Operands are F.
+template <Format F>
 struct HeadRow {
   const AttentionViews& views;
-  int64_t octet;
-  int64_t head;
-  int64_t row;
+  int octet;
+  int head;
+  int row;
   Scoring score;
 
-  static int64_t items(const AttentionViews& views) { return views.read.rows * views.heads * slabs(views); }
-  SPIKEFIT_HOST_DEVICE static int64_t slabs(const AttentionViews& views) {
-    return divide_up(views.head_size, 8 * kWarp);
-  }
+  static Items items(const AttentionViews& views) { return {views.read.rows, views.heads * slabs(views)}; }
+  SPIKEFIT_HOST_DEVICE static int slabs(const AttentionViews& views) { return (views.head_size - 1) / (8 * kWarp) + 1; }
 
-  __device__ HeadRow(const AttentionViews& all, int64_t item)
+  __device__ HeadRow(const AttentionViews& all, int own_row, int part)
       : views(all),
-        octet(item % slabs(all) * kWarp + lane()),
-        head(item / slabs(all) % all.heads),
-        row(item / slabs(all) / all.heads),
-        score(all, head) {}
+        octet(part % slabs(all) * kWarp + lane()),
+        head(part / slabs(all)),
+        row(own_row),
+        score(all.scoring(head)) {}
 
   __device__ bool inside() const { return 8 * octet < views.head_size; }
-  __device__ int position() const { return static_cast<int>(row / views.time_steps % views.seq_len); }
-  __device__ int64_t statistic(int64_t of_row) const { return of_row * views.heads + head; }
-  __device__ View channels(const View& view, Role role = Role::query) const {
+  __device__ int position() const { return row / views.time_steps % views.seq_len; }
+  __device__ float& statistic(const Floats& of, int of_row) const { return of.row<float>(of_row)[head]; }
+  __device__ Numbers<F> channels(const View& view, Role role = Role::query) const {
     return view.part(views.column(role, head), views.head_size);
   }
 
-  // Up to `count` spikes of the head, from its channel `first`, which it must have.
-  __device__ uint32_t spikes(int64_t of_row, Role role, int64_t first, int count) const {
-    const int64_t column = views.column(role, head) + first;
-    const int taken = static_cast<int>(std::min<int64_t>(count, views.head_size - first));
-    const int shift = static_cast<int>(column % 32);
+  // Where spikes are bits: up to `count` of the head's, from its channel `first` on.
+  __device__ uint32_t spikes(int of_row, Role role, int first, int count) const {
+    const int column = views.column(role, head) + first;
+    const int taken = std::min(count, views.head_size - first);
+    const int shift = column % 32;
     const uint32_t* words = views.qkv.row<uint32_t>(of_row) + column / 32;
     const uint64_t both = shift + taken > 32 ? uint64_t{words[1]} << 32 | words[0] : words[0];
     return static_cast<uint32_t>(both >> shift & ((uint64_t{1} << taken) - 1));
   }
 
-  __device__ Octet own_spikes(int64_t of_row, Role role) const {
-    return octet_of_spikes(spikes(of_row, role, 8 * octet, 8));
+  // An octet of the head, as it is stored.
+  __device__ Octet stored(int of_row, Role role, int of_octet) const {
+    if (coding_in(views.qkv) == Coding::spikes) return Bits{spikes(of_row, role, 8 * of_octet, 8)}.unpack();
+    const View own = views.qkv.part(views.column(role, head), views.head_size);
+    if (coding_in(views.qkv) == Coding::counts) return load(Numbers<Format::i8>(own), of_row, of_octet);
+    return load(Numbers<F>(own), of_row, of_octet);
   }
 
-  __device__ float score_of(int64_t query, int lag) const {
-    const int64_t key = query - lag * views.time_steps;
-    int matches = 0;
-    for (int64_t first = 0; first < views.head_size; first += 32) {
-      matches += count_bits(spikes(query, Role::query, first, 32) & spikes(key, Role::key, first, 32));
+  __device__ float score_of(int query, int lag) const {
+    const int key = query - lag * views.time_steps;
+    float product = 0;
+    if (coding_in(views.qkv) == Coding::spikes) {
+      for (int first = 0; first < views.head_size; first += 32) {
+        product +=
+            static_cast<float>(count_bits(spikes(query, Role::query, first, 32) & spikes(key, Role::key, first, 32)));
+      }
+    } else {
+      for (int each = 0; 8 * each < views.head_size; ++each) {
+        product += dot(stored(query, Role::query, each), stored(key, Role::key, each));
+      }
     }
-    return score(static_cast<float>(matches), lag);
+    return fmaf(score.per_match, product, -score.per_lag * static_cast<float>(lag));
   }
 
-  __device__ float weight(int64_t query, int lag) const {
-    return exp2f(score_of(query, lag) - views.log_sums[statistic(query)]);
+  __device__ float weight(int query, int lag) const {
+    return exp2f(score_of(query, lag) - statistic(views.log_sums, query));
   }
 
-  __device__ float weight_gradient(int64_t query, int lag) const {
-    const View gradient = channels(views.read);
+  __device__ float weight_gradient(int query, int lag) const {
+    const Numbers<F> gradient = channels(views.read_gradient);
     float sum = 0;
-    for (int64_t each = 0; each < gradient.octets(); ++each) {
-      const uint32_t value = spikes(query - lag * views.time_steps, Role::value, 8 * each, 8);
-      sum += dot(load(gradient, query, each), octet_of_spikes(value));
+    for (int each = 0; each < gradient.octets(); ++each) {
+      sum += dot(load(gradient, query, each), stored(query - lag * views.time_steps, Role::value, each));
     }
-    return sum;
+    return views.unit * sum;
   }
 
   // The sum over 32 lags from `first`, up to `lags`, of weights[lag - first] * values(lag).
@@ -86,16 +95,21 @@ struct HeadRow {
   }
 };
 
+template <Format F>
 struct AttendByRow {
   using Team = OneWarp<LaneWeights>;
   AttentionViews views;
   const int32_t* generated;  // Generation: the one position that is read.
 
-  __device__ void operator()(int64_t item, LaneWeights& weights) const {
-    const HeadRow at(views, item);
+  Items items() const { return HeadRow<F>::items(views); }
+  Cost cost() const { return views.forward_cost(); }
+
+  __device__ void operator()(int row, int part, LaneWeights& weights) const {
+    const HeadRow<F> at(views, row, part);
     const int position = generated != nullptr ? *generated : at.position();
-    const int64_t query = generated != nullptr ? position * views.time_steps + at.row : at.row;
+    const int query = generated != nullptr ? position * views.time_steps + at.row : at.row;
     const int lags = std::min(position + 1, at.score.reach);
+    // A query's score with itself is at least 0, so the running maximum can start there.
     float best = 0;
     float total = 0;
     Octet sum;
@@ -108,28 +122,34 @@ struct AttendByRow {
       total = kept * total + weights.first[lane()];
       sync_warp();
       sum = kept * sum + at.weighted(weights.first, first, lags, [&](int lag) {
-        return at.own_spikes(query - lag * views.time_steps, Role::value);
+        return at.stored(query - lag * views.time_steps, Role::value, at.octet);
       });
       sync_warp();
     }
     total = warp_sum(total);
-    for (int i = 0; i < 8; ++i) sum[i] /= total;
+    for (int i = 0; i < 8; ++i) sum[i] = views.unit * sum[i] / total;
     store(at.channels(views.read), at.row, at.octet, sum);
-    if (at.octet == 0 && views.log_sums != nullptr) views.log_sums[at.statistic(at.row)] = best + log2f(total);
+    if (at.octet == 0 && views.log_sums) at.statistic(views.log_sums, at.row) = best + log2f(total);
   }
 };
 
+template <Format F>
 struct QueryGradientByRow {
   using Team = OneWarp<LaneWeights>;
   AttentionViews views;
 
-  __device__ void operator()(int64_t item, LaneWeights& weights) const {
-    const HeadRow at(views, item);
+  Items items() const { return HeadRow<F>::items(views); }
+  Cost cost() const { return views.query_cost(); }
+
+  __device__ void operator()(int row, int part, LaneWeights& weights) const {
+    const HeadRow<F> at(views, row, part);
     const int lags = std::min(at.position() + 1, at.score.reach);
     float mean = 0;
-    for (int lag = lane(); lag < lags; lag += kWarp) mean += at.weight(at.row, lag) * at.weight_gradient(at.row, lag);
+    for (int octet = lane(); 8 * octet < views.head_size; octet += kWarp) {
+      mean += dot(load(at.channels(views.read), row, octet), load(at.channels(views.read_gradient), row, octet));
+    }
     mean = warp_sum(mean);
-    if (at.octet == 0) views.means[at.statistic(at.row)] = mean;
+    if (at.octet == 0) at.statistic(views.means, row) = mean;
 
     Octet sum;
     for (int first = 0; first < lags; first += kWarp) {
@@ -137,82 +157,98 @@ struct QueryGradientByRow {
       if (own < lags) weights.first[lane()] = at.weight(at.row, own) * (at.weight_gradient(at.row, own) - mean);
       sync_warp();
       sum += at.weighted(weights.first, first, lags,
-                         [&](int lag) { return at.own_spikes(at.row - lag * views.time_steps, Role::key); });
+                         [&](int lag) { return at.stored(at.row - lag * views.time_steps, Role::key, at.octet); });
       sync_warp();
     }
-    store(at.channels(views.qkv_gradient, Role::query), at.row, at.octet, at.score.scale * sum);
+    store(at.channels(views.qkv_gradient, Role::query), at.row, at.octet, at.score.to_gradient * sum);
   }
 };
 
+template <Format F>
 struct KeyGradientByRow {
   using Team = OneWarp<LaneWeights>;
   AttentionViews views;
 
-  __device__ void operator()(int64_t item, LaneWeights& weights) const {
-    const HeadRow at(views, item);
-    const int lags = std::min(static_cast<int>(views.seq_len) - at.position(), at.score.reach);
+  Items items() const { return HeadRow<F>::items(views); }
+  Cost cost() const { return views.key_cost(); }
+
+  __device__ void operator()(int row, int part, LaneWeights& weights) const {
+    const HeadRow<F> at(views, row, part);
+    const int lags = std::min(views.seq_len - at.position(), at.score.reach);
     const auto query = [&](int lag) { return at.row + lag * views.time_steps; };
-    const View read_gradient = at.channels(views.read);
+    const Numbers<F> read_gradient = at.channels(views.read_gradient);
     Octet key_sum;
     Octet value_sum;
     for (int first = 0; first < lags; first += kWarp) {
       if (const int own = first + lane(); own < lags) {
         const float weight = at.weight(query(own), own);
-        weights.first[lane()] = weight * (at.weight_gradient(query(own), own) - views.means[at.statistic(query(own))]);
+        weights.first[lane()] = weight * (at.weight_gradient(query(own), own) - at.statistic(views.means, query(own)));
         weights.second[lane()] = weight;
       }
       sync_warp();
-      key_sum +=
-          at.weighted(weights.first, first, lags, [&](int lag) { return at.own_spikes(query(lag), Role::query); });
+      key_sum += at.weighted(weights.first, first, lags,
+                             [&](int lag) { return at.stored(query(lag), Role::query, at.octet); });
       value_sum +=
           at.weighted(weights.second, first, lags, [&](int lag) { return load(read_gradient, query(lag), at.octet); });
       sync_warp();
     }
-    store(at.channels(views.qkv_gradient, Role::key), at.row, at.octet, at.score.scale * key_sum);
+    store(at.channels(views.qkv_gradient, Role::key), at.row, at.octet, at.score.to_gradient * key_sum);
     store(at.channels(views.qkv_gradient, Role::value), at.row, at.octet, value_sum);
   }
 };
 
-// An item is a word.
-struct AppendRows {
-  using Team = OneThread;
-  const uint32_t* words;
-  int64_t count;
-  uint32_t* cache;
-  const int32_t* position;
+// A float for each row and head, in this buffer, if there is one.
+View head_statistics(const Context& context, const Tensor& buffer, const Tensor& read, const op::Heads& heads) {
+  return buffer ? context[Tensor{buffer.offset, read.rows, heads.count}] : View{};
+}
 
-  __device__ void operator()(int64_t word) const { cache[*position * count + word] = words[word]; }
-};
+template <typename Operation>
+AttentionViews views_of(const Context& context, const Operation& op) {
+  return {.qkv = context[op.qkv],
+          .read = context[op.read],
+          .log_sums = head_statistics(context, op.saved, op.read, op.heads),
+          .heads = static_cast<int>(op.heads.count),
+          .head_size = static_cast<int>(op.read.columns / op.heads.count),
+          .seq_len = static_cast<int>(op.heads.seq_len),
+          .time_steps = static_cast<int>(op.heads.time_steps),
+          .unit = op.heads.unit};
+}
 
-AttentionViews views_of(const Context& context, const Tensor& qkv, const op::Heads& heads, const Tensor& read,
-                        const Tensor& saved) {
-  return {
-      context[qkv],  context[read],   {}, context.at<float>(saved), nullptr, heads.count, read.columns / heads.count,
-      heads.seq_len, heads.time_steps};
+bool suits_tiles(const AttentionViews& views) {
+  for (const View& view : {views.qkv, views.read, views.read_gradient, views.qkv_gradient}) {
+    if (view && !view.aligned) return false;
+  }
+  return views.read.format != Format::f32 && views.head_size % 8 == 0 && views.head_size <= 128;
+}
+
+void check_read(const Context& context, const Tensor& read) {
+  if (!read || context.format_of(read) != context.operand)
+    throw std::logic_error("Attention's read is not an operand.");
 }
 
 }  // namespace
 
-void queue(const Context& context, const op::Append& op, const Tensor& /*scratch*/) {
-  const int64_t words = op.rows.bytes() / 4;
-  launch(context, words,
-         AppendRows{context.at<uint32_t>(op.rows), words, context.at<uint32_t>(op.cache),
-                    context.at<int32_t>(op.position)});
-}
-
 void queue(const Context& context, const op::Attention& op, const Tensor& /*scratch*/) {
-  const AttentionViews views = views_of(context, op.qkv, op.heads, op.read, op.saved);
-  if (context.mixed && !op.position && queue_tiled_attention(context, views)) return;
-  launch(context, HeadRow::items(views), AttendByRow{views, context.at<int32_t>(op.position)});
+  check_read(context, op.read);
+  const AttentionViews views = views_of(context, op);
+  if (!op.position && suits_tiles(views)) return queue_tiled_read(context, views);
+  context.with_operand([&]<Format F>() { launch(context, AttendByRow<F>{views, context.at<int32_t>(op.position)}); });
 }
 
 void queue(const Context& context, const op::AttentionBackward& op, const Tensor& scratch) {
-  AttentionViews views = views_of(context, op.qkv, op.heads, op.read_gradient, op.saved);
+  check_read(context, op.read);
+  AttentionViews views = views_of(context, op);
+  views.read_gradient = context[op.read_gradient];
   views.qkv_gradient = context[op.qkv_gradient];
-  views.means = context.at<float>(scratch);
-  if (context.mixed && queue_tiled_attention_backward(context, views)) return;
-  launch(context, HeadRow::items(views), QueryGradientByRow{views});
-  launch(context, HeadRow::items(views), KeyGradientByRow{views});
+  views.means = head_statistics(context, scratch, op.read, op.heads);
+  if (suits_tiles(views)) {
+    queue_tiled_query_gradient(context, views);
+    return queue_tiled_key_gradient(context, views);
+  }
+  context.with_operand([&]<Format F>() {
+    launch(context, QueryGradientByRow<F>{views});
+    launch(context, KeyGradientByRow<F>{views});
+  });
 }
 
 }  // namespace spikefit::cuda

@@ -1,51 +1,55 @@
-#include "backend/cuda/launch.cuh"
-#include "backend/cuda/octet.cuh"
 #include "backend/cuda/operations.h"
-#include "backend/cuda/sums.h"
+#include "backend/cuda/sums.cuh"
 
 namespace spikefit::cuda {
 namespace {
 
-// An item is a token's octet.
+// An item is an octet of a token.
 struct LookUpTokens {
   using Team = OneThread;
   Tokens tokens;
-  View table;
-  View x;
-  int64_t time_steps;
+  Floats table;
+  Floats x;
+  int time_steps;
 
-  __device__ void operator()(int64_t item) const {
-    const int64_t token = item / x.octets();
-    const int64_t octet = item % x.octets();
+  Items items() const { return {x.rows / time_steps, x.octets()}; }
+  Cost cost() const { return {bytes_of(x, table.slice(0, x.rows / time_steps))}; }
+
+  __device__ void operator()(int token, int octet) const {
     const Octet values = load(table, tokens.input(token), octet);
-    for (int64_t step = 0; step < time_steps; ++step) store(x, token * time_steps + step, octet, values);
+    for (int step = 0; step < time_steps; ++step) store(x, token * time_steps + step, octet, values);
   }
 };
 
-// An item is a token of the chunk, whose own gradient this gathers.
+// An item is a token of the chunk. It adds up that token's own gradient, and its term of the mix's gradient.
+template <Format F>
 struct GatherTokenGradients {
   using Team = OneWarp<>;
   Tokens tokens;
-  int64_t first_token;
-  int64_t time_steps;
-  View table;
+  int first_token;
+  int time_steps;
+  Floats table;
   const float* mix;
-  View x_gradient;
-  View readout_gradient;
-  View gradients;
+  Numbers<F> x_gradient;
+  float unscale;
+  Floats readout_gradient;
+  Floats gradients;
   int32_t* ids;
   float* mix_terms;
 
-  __device__ void operator()(int64_t item) const {
-    const int64_t token = first_token + item;
+  Items items() const { return {gradients.rows}; }
+  Cost cost() const { return {3 * gradients.bytes() + x_gradient.slice(0, gradients.rows * time_steps).bytes()}; }
+
+  __device__ void operator()(int item, int /*part*/) const {
+    const int token = first_token + item;
     const int32_t id = tokens.input(token);
     float term = 0;
-    for (int64_t octet = lane(); octet < table.octets(); octet += kWarp) {
+    for (int octet = lane(); octet < table.octets(); octet += kWarp) {
       const Octet direct = load(readout_gradient, token, octet);
       term += dot(direct, load(table, id, octet));
-      Octet sum = *mix * direct;
-      for (int64_t step = 0; step < time_steps; ++step) sum += load(x_gradient, token * time_steps + step, octet);
-      store(gradients, item, octet, sum);
+      Octet sum;
+      for (int step = 0; step < time_steps; ++step) sum += load(x_gradient, token * time_steps + step, octet);
+      store(gradients, item, octet, unscale * sum + *mix * direct);
     }
     term = warp_sum(term);
     if (lane() > 0) return;
@@ -54,37 +58,37 @@ struct GatherTokenGradients {
   }
 };
 
-// An item is 32 octets of a token of the chunk. The first token with each id adds up all that have it, in order.
+// An item is a slab of a token of the chunk. The first token with each id adds up all that have it, in order.
 struct AddToTableRows {
   using Team = OneWarp<>;
-  View gradients;
+  Floats gradients;
   const int32_t* ids;
-  View table_gradient;
+  Floats table_gradient;
 
-  __device__ void operator()(int64_t item) const {
-    const int64_t token = item % gradients.rows;
-    const int64_t octet = item / gradients.rows * kWarp + lane();
-    const bool inside = octet < gradients.octets();
+  Items items() const { return {slabs_of(gradients), gradients.rows}; }
+  Cost cost() const { return {3 * gradients.bytes()}; }
+
+  __device__ void operator()(int slab, int token) const {
+    const int octet = slab * kWarp + lane();
     const int32_t id = ids[token];
     Octet sum;
-    for (int64_t first = 0; first < gradients.rows; first += kWarp) {
+    for (int first = 0; first < gradients.rows; first += kWarp) {
       uint32_t same = ballot(first + lane() < gradients.rows && ids[first + lane()] == id);
       for (; same != 0; same &= same - 1) {
-        const int64_t other = first + count_bits(~same & (same - 1));
+        const int other = first + count_bits(~same & (same - 1));
         if (other < token) return;
-        if (inside) sum += load(gradients, other, octet);
+        sum += load(gradients, other, octet);
       }
     }
-    if (inside) add_to(table_gradient, id, octet, sum);
+    store(table_gradient, id, octet, load(table_gradient, id, octet) + sum);
   }
 };
 
 }  // namespace
 
-void queue(const Context& context, const op::Embed& op, const Tensor& /*scratch*/) {
-  const View x = context[op.x];
-  launch(context, x.rows / op.time_steps * x.octets(),
-         LookUpTokens{context[op.windows], context[op.table], x, op.time_steps});
+void queue(const Context& context, const op::Embed& op, const Tensor& scratch) {
+  queue(context, op::Clear{context.fusion.pending_bias}, scratch);
+  launch(context, LookUpTokens{context[op.windows], context[op.table], context[op.x], static_cast<int>(op.time_steps)});
 }
 
 void queue(const Context& context, const op::EmbedBackward& op, const Tensor& scratch) {
@@ -93,13 +97,14 @@ void queue(const Context& context, const op::EmbedBackward& op, const Tensor& sc
   for_each_chunk(tokens, room.first.rows, 1, [&](int64_t first, int64_t count) {
     const View gradients = context[room.first].slice(0, count).part(0, op.table.columns);
     auto* ids = context.at<int32_t>(room.second);
-    const Tensor terms = room.second.view(count, count, 1);
-    launch(context, count,
-           GatherTokenGradients{context[op.windows], first, op.x_gradient.rows / tokens, context[op.table],
-                                context.at<float>(op.mix), context[op.x_gradient], context[op.readout_gradient],
-                                gradients, ids, context.at<float>(terms)});
-    launch(context, count * divide_up(gradients.octets(), kWarp),
-           AddToTableRows{gradients, ids, context[op.table_gradient]});
+    const Tensor terms{room.second.offset + 4 * count, count, 1};
+    context.with_operand([&]<Format F>() {
+      launch(context, GatherTokenGradients<F>{context[op.windows], static_cast<int>(first),
+                                              static_cast<int>(op.x_gradient.rows / tokens), context[op.table],
+                                              context.at<float>(op.mix), context[op.x_gradient], 1 / context.loss_scale,
+                                              context[op.readout_gradient], gradients, ids, context.at<float>(terms)});
+    });
+    launch(context, AddToTableRows{gradients, ids, context[op.table_gradient]});
     queue_sum(context, context[terms], 1, context.at<float>(op.mix_gradient));
   });
 }

@@ -1,75 +1,75 @@
 #include "backend/cuda/fire.cuh"
-#include "backend/cuda/launch.cuh"
 #include "backend/cuda/operations.h"
+#include "backend/cuda/sums.cuh"
 
 namespace spikefit::cuda {
 namespace {
 
-// An item is a token's octet, padding included.
+// An item is an octet of a token, the padding of the spikes included.
+template <Format F, typename Neuron>
 struct FireNeurons {
   using Team = OneThread;
-  Layer layer;
-  View current;
+  NeuronLayer<F, Neuron> layer;
+  Numbers<F> current;
+  Floats bias;
 
-  __device__ void operator()(int64_t item) const {
-    const int64_t octet = item % layer.spikes.pitch;
-    layer.fire(item / layer.spikes.pitch, octet, [&](int64_t row, int) { return load(current, row, octet); });
+  Items items() const { return {current.rows / layer.time_steps, padded_octets(current)}; }
+  Cost cost() const { return {bytes_of(current, bias, layer.spikes, layer.margins)}; }
+
+  __device__ void operator()(int token, int octet) const {
+    const Octet added = load_bias(bias, octet);
+    layer.fire(token, octet, current, [&](int, int, const Octet& values) { return values + added; });
   }
 };
 
-// An item is a token's octet.
+// An item is a slab of a band of tokens.
+template <Format F, bool Stepped>
 struct BackThroughNeurons {
-  using Team = OneThread;
-  Layer layer;
-  View gradient;
+  using Team = BandBlock;
+  NeuronGradient<F, Stepped> layer;
+  Numbers<F> gradient;
+  Floats partial;
 
-  __device__ void operator()(int64_t item) const {
-    const int64_t octet = item % gradient.octets();
-    layer.backward(
-        item / gradient.octets(), octet, [&](int64_t row) { return load(gradient, row, octet); },
-        [&](int64_t row, int, const Octet& result) { store(gradient, row, octet, result); });
-  }
-};
+  Items items() const { return {partial.rows, slabs_of(partial)}; }
+  Cost cost() const { return {bytes_of(gradient, gradient, layer, partial)}; }
 
-// An item is a run of words. Whole numbers add up alike in any order.
-struct CountBits {
-  using Team = OneWarp<>;
-  static constexpr int64_t kRun = 1024;
-  const uint32_t* words;
-  int64_t count;
-  unsigned long long* sum;
-
-  __device__ void operator()(int64_t item) const {
-    int bits = 0;
-    const int64_t end = std::min(count, (item + 1) * kRun);
-    for (int64_t word = item * kRun + lane(); word < end; word += kWarp) bits += count_bits(words[word]);
-    const float total = warp_sum(static_cast<float>(bits));  // Exact: at most 2^15.
-    if (lane() == 0) atomic_add(sum, static_cast<unsigned long long>(total));
+  __device__ void operator()(int band, int slab, BandSums& sums) const {
+    sums.sum(partial, band, slab, gradient.rows / layer.time_steps, [&](int token, int octet) {
+      Octet sum;
+      layer.backward(
+          token, octet, [&](int row) { return fetch(gradient, row, octet); },
+          [&](int row, int, const Octet& result) {
+            store(gradient, row, octet, result);
+            sum += result;
+          });
+      return sum;
+    });
   }
 };
 
 }  // namespace
 
-void queue_fire(const Context& context, const Layer& layer, const View& current) {
-  launch(context, current.rows / layer.time_steps * layer.spikes.pitch, FireNeurons{layer, current});
+void queue_fire(const Context& context, const op::Neurons& neurons, const View& current, const Tensor& bias) {
+  with_layer(context, neurons, [&]<Format F, typename Neuron>(const NeuronLayer<F, Neuron>& layer) {
+    launch(context, FireNeurons<F, Neuron>{layer, current, context[bias]});
+  });
 }
 
-void queue_fire_backward(const Context& context, const Layer& layer, const View& gradient) {
-  launch(context, gradient.rows / layer.time_steps * gradient.octets(), BackThroughNeurons{layer, gradient});
+void queue_fire_backward(const Context& context, const op::Neurons& neurons, const Tensor& gradient,
+                         const Tensor& scratch) {
+  const View partial = place_bands(context, bands(neurons, gradient), scratch, gradient.columns);
+  with_layer_gradient(context, neurons, [&]<Format F, bool Stepped>(const NeuronGradient<F, Stepped>& layer) {
+    launch(context, BackThroughNeurons<F, Stepped>{layer, context[gradient], partial});
+  });
+  queue_add_bands(context, partial, 1 / context.loss_scale, context.fusion.bias_gradient);
 }
 
 void queue(const Context& context, const op::Fire& op, const Tensor& /*scratch*/) {
-  queue_fire(context, Layer(context, op.neurons), context[op.current]);
+  queue_fire(context, op.neurons, context[op.current], {});
 }
 
-void queue(const Context& context, const op::FireBackward& op, const Tensor& /*scratch*/) {
-  queue_fire_backward(context, Layer(context, op.neurons), context[op.gradient]);
-}
-
-void queue(const Context& context, const op::CountSpikes& op, const Tensor& /*scratch*/) {
-  const int64_t words = op.spikes.bytes() / 4;
-  launch(context, divide_up(words, CountBits::kRun),
-         CountBits{context.at<uint32_t>(op.spikes), words, context.at<unsigned long long>(op.count)});
+void queue(const Context& context, const op::FireBackward& op, const Tensor& scratch) {
+  queue_fire_backward(context, op.neurons, op.gradient, scratch);
 }
 
 }  // namespace spikefit::cuda

@@ -1,6 +1,10 @@
 #pragma once
 
-// A kernel is a struct of its arguments, with `using Team = ...` and an operator() that does one item of the work.
+// A kernel is a struct of its arguments, with:
+//   using Team = ...                     the threads that share one item of its work
+//   Items items() const                  how many items there are
+//   Cost cost() const                    what the whole launch moves and computes, for the profile
+//   void operator()(int row, int part)   does one item, and takes the team's shared memory too if there is any
 // What an item computes never depends on the grid, so results are the same on any number of multiprocessors.
 
 #include <cuda_runtime.h>
@@ -13,8 +17,20 @@
 namespace spikefit::cuda {
 
 inline constexpr int kWarp = 32;
+inline constexpr float kLog2E = 1.4426950408889634F;
 
-// The threads that share an item, and the memory that they share, which operator() then takes too.
+// An item is one part of one row. Each count fits 32 bits, though their product may not.
+struct Items {
+  int64_t rows;
+  int64_t parts = 1;
+};
+
+// At least `count` items in one run, which may be longer than 32 bits can count.
+inline constexpr int kRunParts = 256;
+inline Items run_items(int64_t count) { return {divide_up(count, kRunParts), kRunParts}; }
+__device__ inline int64_t place_in_run(int row, int part) { return int64_t{row} * kRunParts + part; }
+
+// `Size` threads share an item and a SharedMemory, in blocks of `BlockSize` threads.
 template <int Size, int BlockSize, typename SharedMemory>
 struct TeamOf {
   static constexpr int kSize = Size;
@@ -35,15 +51,16 @@ __device__ inline int warp_in_block() { return thread_in_block() / kWarp; }
 
 template <typename Kernel>
 __global__ void __launch_bounds__(Kernel::Team::kBlockSize)
-    each_item(const __grid_constant__ Kernel kernel, const int64_t items) {
+    each_item(const __grid_constant__ Kernel kernel, const int first_row, const unsigned parts, const unsigned items) {
   using Team = typename Kernel::Team;
-  const int team = thread_in_block() / Team::kSize;
-  const int64_t stride = int64_t{gridDim.x} * Team::kPerBlock;
-  for (int64_t item = int64_t{blockIdx.x} * Team::kPerBlock + team; item < items; item += stride) {
+  const unsigned team = threadIdx.x / Team::kSize;
+  for (unsigned item = blockIdx.x * Team::kPerBlock + team; item < items; item += gridDim.x * Team::kPerBlock) {
+    const int row = first_row + static_cast<int>(item / parts);
+    const int part = static_cast<int>(item % parts);
     if constexpr (std::is_void_v<typename Team::Shared>) {
-      kernel(item);
+      kernel(row, part);
     } else {
-      kernel(item, static_cast<typename Team::Shared*>(block_memory())[team]);
+      kernel(row, part, static_cast<typename Team::Shared*>(block_memory())[team]);
       // The next item reuses the memory.
       Team::kSize == kWarp ? sync_warp() : sync_block();
     }
@@ -51,20 +68,29 @@ __global__ void __launch_bounds__(Kernel::Team::kBlockSize)
 }
 
 template <typename Kernel>
-void launch(const Context& context, int64_t items, const Kernel& kernel) {
+void launch(const Context& context, const Kernel& kernel) {
   using Team = typename Kernel::Team;
-  if (items == 0) return;
+  const Items all = kernel.items();
+  if (all.rows * all.parts == 0) return;
   cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(std::min(divide_up(items, Team::kPerBlock), context.max_blocks)));
   config.blockDim = dim3(Team::kBlockSize);
   config.stream = context.stream;
   if constexpr (!std::is_void_v<typename Team::Shared>) {
     config.dynamicSmemBytes = Team::kPerBlock * sizeof(typename Team::Shared);
   }
-  check(cudaLaunchKernelEx(&config, each_item<Kernel>, kernel, items), "launch a kernel");
+  // One launch takes no more items than its threads can count in 32 bits.
+  const int64_t most_rows = std::max<int64_t>(1, (int64_t{1} << 30) / all.parts);
+  for (int64_t first = 0; first < all.rows; first += most_rows) {
+    const int64_t items = std::min(most_rows, all.rows - first) * all.parts;
+    config.gridDim = dim3(static_cast<unsigned>(std::min(divide_up(items, Team::kPerBlock), context.max_blocks)));
+    check(cudaLaunchKernelEx(&config, each_item<Kernel>, kernel, static_cast<int>(first),
+                             static_cast<unsigned>(all.parts), static_cast<unsigned>(items)),
+          "launch a kernel");
+  }
+  if (context.timeline != nullptr) context.timeline->add(context.stream, typeid(Kernel), kernel.cost());
 }
 
-// Over each run of `lanes` lanes, all of which get the result.
+// These join the values of each run of `lanes` lanes, all of which get the result.
 __device__ inline float warp_sum(float value, int lanes = kWarp) {
   for (int mask = lanes / 2; mask > 0; mask /= 2) value += shuffle_xor(value, mask);
   return value;

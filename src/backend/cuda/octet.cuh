@@ -1,11 +1,14 @@
 #pragma once
 
-// Loads and stores of eight columns, in any Format. The branches are the same for all threads but those at a row's end.
+// Loads and stores of eight columns. A load has two halves, fetch() and unpack(), since a thread waits for memory only
+// when it first uses what it fetched: a loop that fetches a turn ahead does not wait.
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "backend/cuda/view.h"
 
@@ -42,22 +45,9 @@ __device__ inline float dot(const Octet& a, const Octet& b) {
   return sum;
 }
 
-// Ones and zeros.
-__device__ inline Octet octet_of_spikes(uint32_t bits) {
-  Octet octet;
-  for (int i = 0; i < 8; ++i) octet[i] = (bits >> i & 1) != 0 ? 1 : 0;
-  return octet;
-}
-
-__device__ inline Octet octet_of_bytes(uint64_t bytes) {
-  Octet octet;
-  for (int i = 0; i < 8; ++i) octet[i] = static_cast<int8_t>(bytes >> 8 * i);
-  return octet;
-}
-
 // The bits of an octet whose columns are below `limit`.
-__device__ inline uint32_t columns_below(int64_t limit, int64_t octet) {
-  const int64_t count = limit - 8 * octet;
+__device__ inline uint32_t columns_below(int limit, int octet) {
+  const int count = limit - 8 * octet;
   return count >= 8 ? 0xff : count <= 0 ? 0 : (1U << count) - 1;
 }
 
@@ -69,94 +59,138 @@ __device__ inline To same_bits(const From& from) {
   return to;
 }
 
-__device__ inline uint32_t pack_pair(Format half, float low, float high) {
-  return half == Format::bf16 ? same_bits<uint32_t>(__floats2bfloat162_rn(low, high))
-                              : same_bits<uint32_t>(__floats2half2_rn(low, high));
-}
-
-__device__ inline float2 unpack_pair(Format half, uint32_t pair) {
-  if (half == Format::bf16) return {same_bits<float>(pair << 16), same_bits<float>(pair & 0xffff0000)};
-  return __half22float2(same_bits<__half2>(pair));
-}
-
-__device__ inline float load_one(const View& view, int64_t row, int64_t column) {
-  if (view.format == Format::f32) return view.row<float>(row)[column];
-  if (view.format == Format::i8) return view.row<int8_t>(row)[column];
-  return unpack_pair(view.format, view.row<uint16_t>(row)[column]).x;
-}
-
-__device__ inline void store_one(const View& view, int64_t row, int64_t column, float value) {
-  if (view.format == Format::f32) {
-    view.row<float>(row)[column] = value;
-  } else if (view.format == Format::i8) {
-    view.row<int8_t>(row)[column] = static_cast<int8_t>(value);
+template <Format Half>
+__device__ inline uint32_t pack_pair(float low, float high) {
+  if constexpr (Half == Format::bf16) {
+    return same_bits<uint32_t>(__floats2bfloat162_rn(low, high));
   } else {
-    view.row<uint16_t>(row)[column] = static_cast<uint16_t>(pack_pair(view.format, value, 0));
+    return same_bits<uint32_t>(__floats2half2_rn(low, high));
   }
 }
 
-// These two go a column at a time, and rotate the octet, since an index that is not constant would put it in memory.
-__device__ inline Octet load_ragged(const View& view, int64_t row, int64_t octet) {
-  Octet loaded;
-#pragma unroll 1
-  for (int64_t column = 8 * octet; column < 8 * octet + 8; ++column) {
-    for (int i = 0; i < 7; ++i) loaded[i] = loaded[i + 1];
-    loaded[7] = column < view.columns ? load_one(view, row, column) : 0;
-  }
-  return loaded;
-}
-
-__device__ inline void store_ragged(const View& view, int64_t row, int64_t octet, Octet values) {
-#pragma unroll 1
-  for (int64_t column = 8 * octet; column < 8 * octet + 8 && column < view.columns; ++column) {
-    store_one(view, row, column, values[0]);
-    for (int i = 0; i < 7; ++i) values[i] = values[i + 1];
-  }
-}
-
-// Whether one vector access takes the octet.
-__device__ inline bool is_whole(const View& view, int64_t octet) {
-  return view.aligned && 8 * octet + 8 <= view.columns;
-}
-
-// Columns past the row's end read as zeros.
-__device__ inline Octet load(const View& view, int64_t row, int64_t octet) {
-  if (!is_whole(view, octet)) return load_ragged(view, row, octet);
-  if (view.format == Format::f32) {
-    const float4 a = view.row<float4>(row)[2 * octet];
-    const float4 b = view.row<float4>(row)[2 * octet + 1];
-    return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
-  }
-  if (view.format == Format::i8) return octet_of_bytes(view.row<uint64_t>(row)[octet]);
-  Octet loaded;
-  const uint4 packed = view.row<uint4>(row)[octet];
-  const uint32_t pairs[4] = {packed.x, packed.y, packed.z, packed.w};
-  for (int i = 0; i < 4; ++i) {
-    const float2 pair = unpack_pair(view.format, pairs[i]);
-    loaded[2 * i] = pair.x;
-    loaded[2 * i + 1] = pair.y;
-  }
-  return loaded;
-}
-
-// Columns past the row's end are left out. For i8 the values are whole numbers in its range.
-__device__ inline void store(const View& view, int64_t row, int64_t octet, const Octet& v) {
-  if (!is_whole(view, octet)) return store_ragged(view, row, octet, v);
-  if (view.format == Format::f32) {
-    view.row<float4>(row)[2 * octet] = {v[0], v[1], v[2], v[3]};
-    view.row<float4>(row)[2 * octet + 1] = {v[4], v[5], v[6], v[7]};
-  } else if (view.format == Format::i8) {
-    uint64_t bytes = 0;
-    for (int i = 0; i < 8; ++i) bytes |= uint64_t{static_cast<uint8_t>(static_cast<int>(v[i]))} << 8 * i;
-    view.row<uint64_t>(row)[octet] = bytes;
+template <Format Half>
+__device__ inline float2 unpack_pair(uint32_t pair) {
+  if constexpr (Half == Format::bf16) {
+    return {same_bits<float>(pair << 16), same_bits<float>(pair & 0xffff0000)};
   } else {
-    view.row<uint4>(row)[octet] = {pack_pair(view.format, v[0], v[1]), pack_pair(view.format, v[2], v[3]),
-                                   pack_pair(view.format, v[4], v[5]), pack_pair(view.format, v[6], v[7])};
+    return __half22float2(same_bits<__half2>(pair));
   }
 }
 
-__device__ inline void add_to(const View& view, int64_t row, int64_t octet, const Octet& values) {
-  store(view, row, octet, load(view, row, octet) + values);
+// A small whole number plus this has that number in its lowest bits. An addition is several times faster than the
+// card's instructions that convert between integers and floats.
+inline constexpr float kWholeNumberBias = 0x1.8p23F;
+
+// An octet as it is stored.
+template <Format F>
+struct alignas(F == Format::i8 ? 8 : 16) Packed {
+  static constexpr int kPerWord = 4 / element_bytes(F);
+  using Element = std::conditional_t<kPerWord == 1, uint32_t, std::conditional_t<kPerWord == 2, uint16_t, uint8_t>>;
+  uint32_t words[8 / kPerWord] = {};
+
+  // For i8, the values are whole numbers in its range.
+  __device__ static Packed of(const Octet& values) {
+    Packed packed;
+    for (int i = 0; i < 8; ++i) {
+      if constexpr (F == Format::f32) {
+        packed.words[i] = same_bits<uint32_t>(values[i]);
+      } else if constexpr (F == Format::i8) {
+        packed.put(i, static_cast<uint8_t>(same_bits<uint32_t>(values[i] + kWholeNumberBias)));
+      } else if (i % 2 == 1) {
+        packed.words[i / 2] = pack_pair<F>(values[i - 1], values[i]);
+      }
+    }
+    return packed;
+  }
+
+  __device__ Octet unpack() const {
+    Octet values;
+    for (int i = 0; i < 8; ++i) {
+      if constexpr (F == Format::f32) {
+        values[i] = same_bits<float>(words[i]);
+      } else if constexpr (F == Format::i8) {
+        values[i] = same_bits<float>(same_bits<uint32_t>(float{kWholeNumberBias}) | (get(i) ^ 0x80U)) -
+                    (kWholeNumberBias + 128);
+      } else {
+        const float2 pair = unpack_pair<F>(words[i / 2]);
+        values[i] = i % 2 == 0 ? pair.x : pair.y;
+      }
+    }
+    return values;
+  }
+
+  // `count` numbers remain from `address` on. Those that are missing read as zeros, and are not written.
+  __device__ static Packed read(const std::byte* address, int count, bool aligned) {
+    if (aligned && count >= 8) return *reinterpret_cast<const Packed*>(address);
+    Packed packed;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      if (i < count) packed.put(i, reinterpret_cast<const Element*>(address)[i]);
+    }
+    return packed;
+  }
+
+  __device__ void write(std::byte* address, int count, bool aligned) const {
+    if (aligned && count >= 8) {
+      *reinterpret_cast<Packed*>(address) = *this;
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      if (i < count) reinterpret_cast<Element*>(address)[i] = get(i);
+    }
+  }
+
+  __device__ Element get(int i) const { return static_cast<Element>(words[i / kPerWord] >> shift(i)); }
+  // The element must still be zero.
+  __device__ void put(int i, Element element) { words[i / kPerWord] |= uint32_t{element} << shift(i); }
+  __device__ static int shift(int i) { return i % kPerWord * 32 / kPerWord; }
+};
+
+// Columns past the row's end read as zeros, and are not written.
+template <Format F>
+__device__ inline Packed<F> fetch(const Numbers<F>& view, int row, int octet) {
+  return Packed<F>::read(view.template row<std::byte>(row) + octet * int{sizeof(Packed<F>)}, view.columns - 8 * octet,
+                         view.aligned);
+}
+
+template <Format F>
+__device__ inline void store(const Numbers<F>& view, int row, int octet, const Packed<F>& packed) {
+  packed.write(view.template row<std::byte>(row) + octet * int{sizeof(Packed<F>)}, view.columns - 8 * octet,
+               view.aligned);
+}
+
+template <Format F>
+__device__ inline Octet load(const Numbers<F>& view, int row, int octet) {
+  return fetch(view, row, octet).unpack();
+}
+
+template <Format F>
+__device__ inline void store(const Numbers<F>& view, int row, int octet, const Octet& values) {
+  store(view, row, octet, Packed<F>::of(values));
+}
+
+// Zeros, where the row is absent.
+__device__ inline Octet load_bias(const Floats& bias, int octet) { return bias ? load(bias, 0, octet) : Octet{}; }
+
+// The octet must begin inside the run.
+template <Format F>
+__device__ inline Packed<F> fetch(const Run<F>& run, int64_t octet) {
+  const int count = static_cast<int>(std::min<int64_t>(8, run.size - 8 * octet));
+  const bool aligned = reinterpret_cast<uintptr_t>(run.data) % 16 == 0;
+  return Packed<F>::read(run.data + octet * sizeof(Packed<F>), count, aligned);
+}
+
+template <Format F>
+__device__ inline Octet load(const Run<F>& run, int64_t octet) {
+  return fetch(run, octet).unpack();
+}
+
+template <Format F>
+__device__ inline void store(const Run<F>& run, int64_t octet, const Octet& values) {
+  const int count = static_cast<int>(std::min<int64_t>(8, run.size - 8 * octet));
+  const bool aligned = reinterpret_cast<uintptr_t>(run.data) % 16 == 0;
+  Packed<F>::of(values).write(run.data + octet * sizeof(Packed<F>), count, aligned);
 }
 
 }  // namespace spikefit::cuda

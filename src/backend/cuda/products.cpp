@@ -17,10 +17,10 @@ MatrixLayout layout_of(const View& matrix) {
                                                             : CUDA_R_16F;
   return create<MatrixLayout>("describe a matrix", cublasLtMatrixLayoutCreate, type,
                               static_cast<uint64_t>(matrix.columns), static_cast<uint64_t>(matrix.rows),
-                              matrix.pitch / element_bytes(matrix.format));
+                              int64_t{matrix.pitch} / element_bytes(matrix.format));
 }
 
-// Of every row, in bytes, up to the 256 that cuBLASLt assumes.
+// The alignment of every row, in bytes, up to the 256 that cuBLASLt assumes.
 uint32_t alignment_of(const View& matrix) {
   const uint64_t bits = reinterpret_cast<uintptr_t>(matrix.data) | static_cast<uint64_t>(matrix.pitch) | 256;
   return 1U << std::countr_zero(bits);
@@ -30,16 +30,10 @@ Description describe(const Product& product) {
   auto description =
       create<Description>("describe a product", cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32F, CUDA_R_32F);
   const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): the bias attribute is a pointer.
-    check(cublasLtMatmulDescSetAttribute(description.get(), name, static_cast<const void*>(&value), sizeof value),
-          "describe a product");
+    check(cublasLtMatmulDescSetAttribute(description.get(), name, &value, sizeof value), "describe a product");
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{product.right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
   set(CUBLASLT_MATMUL_DESC_TRANSB, int32_t{product.left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
-  if (product.bias != nullptr) {
-    set(CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t{CUBLASLT_EPILOGUE_BIAS});
-    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias);
-  }
   return description;
 }
 
@@ -53,7 +47,7 @@ Preference prefer(const Product& product, uint64_t workspace_bytes) {
   set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(product.right.matrix));
   set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(product.left.matrix));
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(product.output));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(product.added()));
   set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(product.output));
   return preference;
 }
@@ -70,24 +64,24 @@ void Products::use_workspace(std::byte* workspace, int64_t bytes) {
 void Products::queue(const Product& product, cudaStream_t stream) const {
   const View& left = product.left.matrix;
   const std::string action = "multiply " + std::to_string(product.output.rows) + " by " +
-                             std::to_string(product.left.transposed ? left.rows : left.columns) + " by " +
-                             std::to_string(product.output.columns);
+                             std::to_string(product.depth()) + " by " + std::to_string(product.output.columns);
   const Description description = describe(product);
   const MatrixLayout a = layout_of(product.right.matrix);
   const MatrixLayout b = layout_of(left);
-  const MatrixLayout c = layout_of(product.output);
+  const MatrixLayout c = layout_of(product.added());
+  const MatrixLayout d = layout_of(product.output);
 
-  // The library's first choice, never a timed one: the same product must always round alike.
+  // This takes the library's first choice and times nothing, since the same product must always round alike.
   cublasLtMatmulHeuristicResult_t choice{};
   int found = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(handle_.get(), description.get(), a.get(), b.get(), c.get(), c.get(),
+  check(cublasLtMatmulAlgoGetHeuristic(handle_.get(), description.get(), a.get(), b.get(), c.get(), d.get(),
                                        prefer(product, workspace_bytes_).get(), 1, &choice, &found),
         action);
   check(found > 0 ? choice.state : CUBLAS_STATUS_NOT_SUPPORTED, action);
 
-  const float beta = product.accumulate ? 1 : 0;
+  const float beta = product.addend ? product.addend_scale : 0;
   check(cublasLtMatmul(handle_.get(), description.get(), &product.scale, product.right.matrix.data, a.get(), left.data,
-                       b.get(), &beta, product.output.data, c.get(), product.output.data, c.get(), &choice.algo,
+                       b.get(), &beta, product.added().data, c.get(), product.output.data, d.get(), &choice.algo,
                        workspace_, workspace_bytes_, stream),
         action);
 }

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "backend/cuda/profile.h"
 #include "backend/cuda/status.h"
 #include "backend/cuda/view.h"
 
 namespace spikefit::cuda {
 
-// output = scale * left · right + bias, or += where `accumulate`. Sums are in fp32.
+// output = scale * left · right + addend_scale * addend. Sums are in fp32.
 struct Product {
   struct Factor {
     View matrix;
@@ -15,9 +16,19 @@ struct Product {
   Factor left;
   Factor right;
   View output;
-  bool accumulate = false;
-  const float* bias = nullptr;  // One for each column of an f32 output.
   float scale = 1;
+  View addend;  // May be absent, or `output` itself.
+  float addend_scale = 1;
+
+  // cuBLASLt needs a matrix to add even where it adds none.
+  const View& added() const { return addend ? addend : output; }
+  int64_t depth() const { return left.transposed ? left.matrix.rows : left.matrix.columns; }
+  Cost cost() const {
+    const auto unless_left = [&](const View& view) { return view.data == left.matrix.data ? View{} : view; };
+    const View added_apart = addend.data == right.matrix.data ? View{} : unless_left(addend);
+    return {bytes_of(left.matrix, unless_left(right.matrix), output, added_apart),
+            2 * depth() * output.rows * output.columns};
+  }
 };
 
 // Dense products through cuBLASLt, which is given all the memory that it may use.

@@ -1,32 +1,32 @@
 #include "backend/cuda/status.h"
 
+#include <cstdio>
+
 namespace spikefit::cuda {
 namespace {
 
-std::string version_text(int version) {
-  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
-}
-
-std::string sentence(std::string_view action, const char* cause, const char* name) {
-  return "Cannot " + std::string(action) + ": " + cause + " (" + name + ").";
+[[noreturn]] void fail_internally(std::string_view action, const std::string& cause) {
+  throw Failure(Cause::internal, "Cannot " + std::string(action) + ": " + cause + ".");
 }
 
 }  // namespace
 
-void fail_unavailable(const std::string& sentence) {
-  int driver = 0;
-  const bool found = cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0;
-  throw Error(ErrorKind::cuda_unavailable,
-              sentence + (found ? " The driver supports CUDA " + version_text(driver) : " No NVIDIA driver answers") +
-                  ", and the module was built with CUDA " + version_text(CUDART_VERSION) + ".");
+Failure::Failure(Cause cause, const std::string& text)
+    : std::runtime_error(text), facts{.cause = cause, .module_version = CUDART_VERSION} {
+  if (cudaDriverGetVersion(&facts.driver_version) != cudaSuccess) facts.driver_version = 0;
+  std::snprintf(facts.text, sizeof facts.text, "%s", text.c_str());
+}
+
+std::string describe(cudaError_t status) {
+  return std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")";
 }
 
 void check(cudaError_t status, std::string_view action) {
-  if (status == cudaSuccess) return;
-  const std::string message = sentence(action, cudaGetErrorString(status), cudaGetErrorName(status));
   switch (status) {
+    case cudaSuccess:
+      return;
     case cudaErrorMemoryAllocation:
-      throw Error(ErrorKind::out_of_memory, message);
+      throw Failure(Cause::card_memory, describe(status));
     case cudaErrorCallRequiresNewerDriver:
     case cudaErrorCompatNotSupportedOnDevice:
     case cudaErrorDevicesUnavailable:
@@ -40,17 +40,20 @@ void check(cudaError_t status, std::string_view action) {
     case cudaErrorSystemDriverMismatch:
     case cudaErrorSystemNotReady:
     case cudaErrorUnsupportedPtxVersion:
-      fail_unavailable(message);
+      throw Failure(Cause::unusable, describe(status));
     default:
-      throw Error(ErrorKind::internal, message);
+      fail_internally(action, describe(status));
   }
 }
 
 void check(cublasStatus_t status, std::string_view action) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  const std::string message = sentence(action, cublasLtGetStatusString(status), cublasLtGetStatusName(status));
-  if (status == CUBLAS_STATUS_NOT_INITIALIZED || status == CUBLAS_STATUS_ARCH_MISMATCH) fail_unavailable(message);
-  throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? ErrorKind::out_of_memory : ErrorKind::internal, message);
+  const std::string cause = std::string(cublasLtGetStatusString(status)) + " (" + cublasLtGetStatusName(status) + ")";
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw Failure(Cause::card_memory, cause);
+  if (status == CUBLAS_STATUS_NOT_INITIALIZED || status == CUBLAS_STATUS_ARCH_MISMATCH) {
+    throw Failure(Cause::unusable, cause);
+  }
+  fail_internally(action, cause);
 }
 
 }  // namespace spikefit::cuda

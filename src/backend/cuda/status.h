@@ -4,21 +4,31 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
-#include "spikefit/error.h"
+#include "backend/cuda_table.h"
 
 namespace spikefit::cuda {
 
-// Throw "Cannot <action>: <cause>." unless the call succeeded.
+using Cause = SpikefitCudaError::Cause;
+
+// A failure that the user can do something about. Any other exception is reported as a fault of the program.
+struct Failure : std::runtime_error {
+  Failure(Cause cause, const std::string& text);
+
+  SpikefitCudaError facts;
+};
+
+// These throw unless the call succeeded. `action` completes "Cannot ...", for a fault of the program.
 void check(cudaError_t status, std::string_view action);
 void check(cublasStatus_t status, std::string_view action);
 
-// Throws `cuda_unavailable`, adding the driver's version and the module's.
-[[noreturn]] void fail_unavailable(const std::string& sentence);
+// The library's description of a status, and its name.
+std::string describe(cudaError_t status);
 
-// A handle, and the call that releases it. That fails only after an error that has been reported.
+// Owns a handle. The status of its release is ignored: it fails only after an error that was already reported.
 template <auto Release>
 struct Releaser {
   void operator()(auto* handle) const { static_cast<void>(Release(handle)); }

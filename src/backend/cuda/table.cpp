@@ -1,4 +1,4 @@
-#include <cstdio>
+#include <stdexcept>
 
 #include "backend/cuda/device.h"
 #include "backend/cuda_table.h"
@@ -7,27 +7,23 @@ namespace spikefit::cuda {
 namespace {
 
 bool guarded(SpikefitCudaError* error, const auto& work) {
-  const auto report = [&](ErrorKind kind, const char* message) {
-    error->kind = static_cast<int32_t>(kind);
-    std::snprintf(error->message, sizeof error->message, "%s", message);
-    return false;
-  };
   try {
     work();
     return true;
-  } catch (const Error& thrown) {
-    return report(thrown.kind(), thrown.what());
+  } catch (const Failure& thrown) {
+    *error = thrown.facts;
   } catch (const std::bad_alloc&) {
-    return report(ErrorKind::out_of_memory, "The CUDA module has run out of host memory.");
+    *error = Failure(Cause::host_memory, "").facts;
   } catch (const std::exception& thrown) {
-    return report(ErrorKind::internal, thrown.what());
+    *error = Failure(Cause::internal, thrown.what()).facts;
   }
+  return false;
 }
 
 Card& card(void* device) { return *static_cast<Card*>(device); }
 
-bool open(const BackendSetup* setup, bool force_fp16, void** device, SpikefitCudaError* error) {
-  return guarded(error, [&] { *device = new Card(*setup, force_fp16); });
+bool open(const BackendSetup* setup, void** device, SpikefitCudaError* error) {
+  return guarded(error, [&] { *device = new Card(*setup); });
 }
 
 void close(void* device) { delete &card(device); }
@@ -52,15 +48,18 @@ bool prepare(void* device, const SpikefitCudaSegment* segments, int64_t count, i
 
 bool run(void* device, int program, SpikefitCudaReady ready, void* user, SpikefitCudaError* error) {
   const auto relay = [&](float* data, int64_t count, void* stream) {
-    if (!ready(user, data, count, stream)) throw Error(ErrorKind::internal, "The gradient's reader ended the run.");
+    if (!ready(user, data, count, stream)) throw std::runtime_error("The gradient's reader ended the run.");
   };
   return guarded(error, [&] { card(device).run(program, ready != nullptr ? ReadyCallback(relay) : ReadyCallback()); });
 }
 
+bool lower_loss_scale(void* device, int times) { return card(device).lower_loss_scale(times); }
+
 int64_t taken_bytes(void* device) { return card(device).taken_bytes(); }
 
 constexpr SpikefitCudaTable kTable = {
-    kSpikefitCudaVersion, sizeof(Instruction), open, close, upload, download, prepare, run, taken_bytes};
+    kSpikefitCudaVersion, sizeof(Instruction), open, close, upload, download, prepare, run,
+    lower_loss_scale,     taken_bytes};
 
 }  // namespace
 }  // namespace spikefit::cuda

@@ -18,7 +18,10 @@ struct Sums {
   // A lane has two rows: `half` is 0 or 1.
   __device__ static int row(int half) { return 16 * warp_in_block() + lane() / 4 + 8 * half; }
 
-  // Calls visit(half, column, value) on each of this lane's.
+  // A lane has the columns that are this far, and one further, into each run of eight.
+  __device__ static int first_column() { return 2 * (lane() % 4); }
+
+  // Calls visit(half, column - first_column(), value) on each of this lane's values. The first two are constants.
   template <typename Visit>
   __device__ void each(const Visit& visit) {
     each_with(*this, [&](int half, int column, float& value, float&) { visit(half, column, value); });
@@ -29,7 +32,7 @@ struct Sums {
 #pragma unroll
     for (int group = 0; group < Columns / 8; ++group) {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) visit(i / 2, 8 * group + 2 * (lane() % 4) + i % 2, at[group][i], other.at[group][i]);
+      for (int i = 0; i < 4; ++i) visit(i / 2, 8 * group + i % 2, at[group][i], other.at[group][i]);
     }
   }
 };
@@ -54,7 +57,7 @@ struct Share {
 // 64 positions of a head, padded with zeros to `Width` channels.
 template <Format Half, int Width>
 struct Tile {
-  // The 16 bytes more put the eight rows of a matrix in different banks.
+  // Each row has 16 spare bytes, so that eight rows in a run lie in different banks of shared memory.
   alignas(16) uint16_t at[kTile][Width + 8];
 
   // By the whole block.
@@ -62,18 +65,8 @@ struct Tile {
   __device__ void fill(const Share<Width, Element>& share) {
 #pragma unroll
     for (int turn = 0; turn < share.kTurns; ++turn) {
-      reinterpret_cast<uint4*>(at[share.position(turn)])[share.octet()] = numbers_of(share.at[turn]);
+      reinterpret_cast<Packed<Half>*>(at[share.position(turn)])[share.octet()] = to_operands<Half>(share.at[turn]);
     }
-  }
-
-  __device__ static uint4 numbers_of(uint4 numbers) { return numbers; }
-
-  __device__ static uint4 numbers_of(uint32_t spikes) {
-    constexpr uint32_t kOne = Half == Format::bf16 ? 0x3f80 : 0x3c00;
-    // Each odd bit is copied to the place of the even one below it, 16 bits up.
-    const uint32_t spread = spikes | spikes << 15;
-    const auto pair = [&](int index) { return (spread >> 2 * index & 0x10001) * kOne; };
-    return {pair(0), pair(1), pair(2), pair(3)};
   }
 
   __device__ OwnRows<Width> own_rows() const {
@@ -109,8 +102,8 @@ struct Tile {
     for (int k = 0; k < Count / 16; ++k) {
       const float (&left)[4] = weights.at[2 * k];
       const float (&right)[4] = weights.at[2 * k + 1];
-      const uint32_t a[4] = {pack_pair(Half, left[0], left[1]), pack_pair(Half, left[2], left[3]),
-                             pack_pair(Half, right[0], right[1]), pack_pair(Half, right[2], right[3])};
+      const uint32_t a[4] = {pack_pair<Half>(left[0], left[1]), pack_pair<Half>(left[2], left[3]),
+                             pack_pair<Half>(right[0], right[1]), pack_pair<Half>(right[2], right[3])};
 #pragma unroll
       for (int n = 0; n < Width / 16; ++n) {
         uint32_t b[4];
@@ -122,70 +115,144 @@ struct Tile {
   }
 };
 
-// An item: 64 positions of one window, time step and head.
-template <Format Half, int Width>
+// An item: 64 positions of one head of a sequence. A sequence is one time step of one window.
+template <Format Half, int Width, Coding C>
 struct HeadTile {
   const AttentionViews& views;
   int length;
   int first;  // The first position that the block owns.
-  int64_t head;
-  int64_t first_row;  // Of position 0.
+  int head;
+  int first_row;  // Of position 0.
   Scoring score;
 
-  SPIKEFIT_HOST_DEVICE static int64_t tiles(const AttentionViews& views) { return divide_up(views.seq_len, kTile); }
-
-  __device__ HeadTile(const AttentionViews& all, int64_t item)
-      : views(all),
-        length(static_cast<int>(all.seq_len)),
-        first(static_cast<int>(item % tiles(all)) * kTile),
-        head(item / tiles(all) % all.heads),
-        score(all, head) {
-    const int64_t sequence = item / tiles(all) / all.heads;
-    first_row = sequence / all.time_steps * all.seq_len * all.time_steps + sequence % all.time_steps;
+  SPIKEFIT_HOST_DEVICE static int tiles(const AttentionViews& views) { return (views.seq_len - 1) / kTile + 1; }
+  static Items items(const AttentionViews& views) {
+    return {views.read.rows / views.seq_len, views.heads * tiles(views)};
   }
 
-  __device__ int64_t row(int position) const { return first_row + position * views.time_steps; }
-  __device__ int64_t statistic(int position) const { return row(position) * views.heads + head; }
+  __device__ HeadTile(const AttentionViews& all, int sequence, int part)
+      : views(all),
+        length(all.seq_len),
+        first(part % tiles(all) * kTile),
+        head(part / tiles(all)),
+        first_row(sequence / all.time_steps * all.seq_len * all.time_steps + sequence % all.time_steps),
+        score(all.scoring(head)) {}
+
+  __device__ int row(int position) const { return first_row + position * views.time_steps; }
+  __device__ float& statistic(const Floats& of, int position) const { return of.row<float>(row(position))[head]; }
   __device__ int own(int half) const { return first + Sums<Width>::row(half); }
   __device__ int first_of_warp() const { return first + 16 * warp_in_block(); }
-  __device__ int reach() const { return static_cast<int>(round_up(score.reach, kTile)); }
+  __device__ int reach() const { return (score.reach + kTile - 1) / kTile * kTile; }
   __device__ bool has(int position, int octet) const { return position < length && 8 * octet < views.head_size; }
 
-  // Of the tile that starts at `from`. An octet is a `Stored` in memory, and a `Held` in registers.
-  template <typename Stored, typename Held>
+  // Turns the products of the warp's own positions with `Count` others, from `others` on, into scores.
+  template <Role Own, int Count>
+  __device__ void to_scores(Sums<Count>& products, int others) const {
+    constexpr int kSign = Own == Role::query ? 1 : -1;
+    int lag[2];
+    float decay[2];
+    for (int half = 0; half < 2; ++half) {
+      lag[half] = kSign * (own(half) - others - products.first_column());
+      decay[half] = -score.per_lag * static_cast<float>(lag[half]);
+    }
+    products.each([&](int half, int column, float& value) {
+      value = fmaf(score.per_match, value, fmaf(score.per_lag, static_cast<float>(kSign * column), decay[half]));
+    });
+    // Only on the diagonal can a key come after its query.
+    if (Own == Role::query ? others + Count <= first_of_warp() : others >= first_of_warp() + 16) return;
+    products.each([&](int half, int column, float& value) { value = lag[half] < kSign * column ? -HUGE_VALF : value; });
+  }
+
+  // This thread's share of the tile that starts at `from`. An octet is a `Stored` in memory, and a `Held` in registers.
+  template <typename Stored, typename Held = Stored>
   __device__ Share<Width, Held> fetch(const View& view, Role role, int from) const {
     Share<Width, Held> share;
-    const Stored* next = view.row<Stored>(row(from + share.position(0))) + views.column(role, head) / 8 + share.octet();
-    const int64_t stride = share.kApart * views.time_steps * view.pitch / int64_t{sizeof(Stored)};
+    const int octet = views.column(role, head) / 8 + share.octet();
 #pragma unroll
-    for (int turn = 0; turn < share.kTurns; ++turn, next += stride) {
-      share.at[turn] = has(from + share.position(turn), share.octet()) ? Held{*next} : Held{};
+    for (int turn = 0; turn < share.kTurns; ++turn) {
+      const int position = from + share.position(turn);
+      if (has(position, share.octet())) share.at[turn] = Held{view.row<Stored>(row(position))[octet]};
     }
     return share;
   }
 
-  __device__ auto spikes(Role role, int from) const { return fetch<uint8_t, uint32_t>(views.qkv, role, from); }
-  __device__ auto read_gradient(int from) const { return fetch<uint4, uint4>(views.read, Role::query, from); }
+  __device__ auto numbers(const View& view, int from) const { return fetch<Packed<Half>>(view, Role::query, from); }
 
-  // Calls put(row, an even column, two values) for the block's own positions.
-  template <typename Put>
-  __device__ void write(const Sums<Width>& sums, Role role, const Put& put) const {
+  __device__ auto spikes(Role role, int from) const {
+    if constexpr (C == Coding::spikes) {
+      return fetch<uint8_t, Bits>(views.qkv, role, from);
+    } else {
+      return fetch<Packed<C == Coding::counts ? Format::i8 : Half>>(views.qkv, role, from);
+    }
+  }
+
+  // Writes the block's own positions.
+  __device__ void write(const View& view, Role role, const Sums<Width>& sums, float scale = 1) const {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
 #pragma unroll
       for (int octet = 0; octet < Width / 8; ++octet) {
         if (!has(own(half), octet)) continue;
-        put(row(own(half)), views.column(role, head) + 8 * octet + 2 * (lane() % 4),
-            float2{sums.at[octet][2 * half], sums.at[octet][2 * half + 1]});
+        view.row<uint32_t>(row(own(half)))[(views.column(role, head) + 8 * octet + sums.first_column()) / 2] =
+            pack_pair<Half>(scale * sums.at[octet][2 * half], scale * sums.at[octet][2 * half + 1]);
       }
     }
   }
-
-  __device__ void write_gradient(const Sums<Width>& sums, Role role, float scale) const {
-    write(sums, role, [&](int64_t to_row, int64_t column, float2 pair) {
-      views.qkv_gradient.row<uint32_t>(to_row)[column / 2] = pack_pair(Half, scale * pair.x, scale * pair.y);
-    });
-  }
 };
+
+template <Format Half, int Width>
+struct TileMemory {
+  Tile<Half, Width> scored;    // The keys; in KeyGradientByTile, the queries.
+  Tile<Half, Width> weighted;  // The values; in KeyGradientByTile, the read's gradient.
+  float log_sums[kTile];
+  float means[kTile];
+};
+
+// The other positions that a warp takes at once. Wide heads leave fewer registers for them.
+template <int Width>
+constexpr int kStep = Width > 64 ? 16 : 32;
+
+// Brings the keys and values that the block's queries reach, and calls step(the tile's first key, offset in it).
+template <Format Half, int Width, Coding C, typename Step>
+__device__ void sweep_keys(const HeadTile<Half, Width, C>& at, TileMemory<Half, Width>& memory, const Step& step) {
+  const int earliest = std::max(0, at.first - at.reach());
+  auto keys = at.spikes(Role::key, earliest);
+  auto values = at.spikes(Role::value, earliest);
+  for (int from = earliest; from <= at.first; from += kTile) {
+    sync_block();
+    memory.scored.fill(keys);
+    memory.weighted.fill(values);
+    sync_block();
+    if (from < at.first) {
+      keys = at.spikes(Role::key, from + kTile);
+      values = at.spikes(Role::value, from + kTile);
+    }
+#pragma unroll 1
+    for (int offset = 0; offset < kTile && from + offset < at.first_of_warp() + 16; offset += kStep<Width>) {
+      step(from, offset);
+    }
+  }
+}
+
+template <template <Format, int, Coding> typename Kernel, Format Half, Coding C>
+void launch_by_width(const Context& context, const AttentionViews& views) {
+  if (views.head_size <= 32) return launch(context, Kernel<Half, 32, C>{views});
+  if (views.head_size <= 64) return launch(context, Kernel<Half, 64, C>{views});
+  launch(context, Kernel<Half, 128, C>{views});
+}
+
+template <template <Format, int, Coding> typename Kernel, Format Half>
+void launch_by_coding(const Context& context, const AttentionViews& views) {
+  const Coding coding = coding_in(views.qkv);
+  if (coding == Coding::spikes) return launch_by_width<Kernel, Half, Coding::spikes>(context, views);
+  if (coding == Coding::counts) return launch_by_width<Kernel, Half, Coding::counts>(context, views);
+  launch_by_width<Kernel, Half, Coding::values>(context, views);
+}
+
+template <template <Format, int, Coding> typename Kernel>
+void launch_tiled(const Context& context, const AttentionViews& views) {
+  if (context.operand == Format::bf16) return launch_by_coding<Kernel, Format::bf16>(context, views);
+  launch_by_coding<Kernel, Format::fp16>(context, views);
+}
 
 }  // namespace spikefit::cuda

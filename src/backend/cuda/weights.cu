@@ -5,33 +5,42 @@
 namespace spikefit::cuda {
 namespace {
 
-// An item is a connection. No two have the same place in `dense`.
+// An item is one of an output's connections. No two have the same place in `dense`.
 struct MoveConnections {
   using Team = OneThread;
-  View values;
+  Floats values;
   View index;
-  View dense;
+  Floats dense;
   bool gather;
 
-  __device__ void operator()(int64_t item) const {
-    const int64_t output = item / index.columns;
-    const int64_t place = item % index.columns;
-    const int32_t input = index.row<int32_t>(output)[place];
+  Items items() const { return {index.rows, index.columns}; }
+  Cost cost() const { return {(gather ? 4 : 3) * values.bytes()}; }
+
+  __device__ void operator()(int output, int place) const {
+    float& value = values.row<float>(output)[place];
+    float& spread = dense.row<float>(index.row<int32_t>(output)[place])[output];
     if (gather) {
-      store_one(values, output, place, load_one(values, output, place) + load_one(dense, input, output));
+      value += spread;
     } else {
-      store_one(dense, input, output, load_one(values, output, place));
+      spread = value;
     }
   }
 };
 
 // An item is an octet.
+template <Format F>
 struct ConvertNumbers {
   using Team = OneThread;
-  View from;
-  View to;
+  Run<Format::f32> from;
+  Run<F> to;
 
-  __device__ void operator()(int64_t octet) const { store(to, 0, octet, load(from, 0, octet)); }
+  Items items() const { return run_items(from.octets()); }
+  Cost cost() const { return {bytes_of(from, to)}; }
+
+  __device__ void operator()(int row, int part) const {
+    const int64_t octet = place_in_run(row, part);
+    if (octet < from.octets()) store(to, octet, load(from, octet));
+  }
 };
 
 // One item.
@@ -39,30 +48,34 @@ struct CountRepeat {
   using Team = OneThread;
   int32_t* repeat;
 
-  __device__ void operator()(int64_t /*item*/) const { ++*repeat; }
+  Items items() const { return {1}; }
+  Cost cost() const { return {8}; }
+
+  __device__ void operator()(int /*item*/, int /*part*/) const { ++*repeat; }
 };
 
 }  // namespace
 
 void queue(const Context& context, const op::Clear& op, const Tensor& /*scratch*/) {
-  if (op.tensor)
-    check(cudaMemsetAsync(context[op.tensor].data, 0, op.tensor.bytes(), context.stream), "clear a tensor");
+  if (!op.tensor) return;
+  check(cudaMemsetAsync(context.at<std::byte>(op.tensor), 0, op.tensor.bytes(), context.stream), "clear a tensor");
+  if (context.timeline != nullptr) context.timeline->add(context.stream, typeid(op::Clear), {op.tensor.bytes()});
 }
 
 void queue(const Context& context, const op::Expand& op, const Tensor& scratch) {
   queue(context, op::Clear{op.dense}, scratch);
-  launch(context, op.index.size(), MoveConnections{context[op.values], context[op.index], context[op.dense], false});
+  launch(context, MoveConnections{context[op.values], context[op.index], context[op.dense], false});
 }
 
 void queue(const Context& context, const op::Gather& op, const Tensor& /*scratch*/) {
-  launch(context, op.index.size(), MoveConnections{context[op.values], context[op.index], context[op.dense], true});
+  launch(context, MoveConnections{context[op.values], context[op.index], context[op.dense], true});
 }
 
 void queue(const Context& context, const op::Narrow& op, const Tensor& /*scratch*/) {
-  const View from = context.flat(op.from);
-  launch(context, from.octets(), ConvertNumbers{from, context.flat(op.to)});
+  context.with_operand(
+      [&]<Format F>() { launch(context, ConvertNumbers<F>{context.flat(op.from), context.flat<F>(op.to)}); });
 }
 
-void queue_next_repeat(const Context& context) { launch(context, 1, CountRepeat{context.repeat}); }
+void queue_next_repeat(const Context& context) { launch(context, CountRepeat{context.repeat}); }
 
 }  // namespace spikefit::cuda

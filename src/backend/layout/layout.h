@@ -13,6 +13,11 @@ struct Formats {
   DType normalized = DType::f32;  // f32 or half.
   bool quantizes = false;         // Input gradients read i8 weights, and not an Operand.
   DType count = DType::f32;       // f32 or i8: how counts of spikes are stored.
+  DType current = DType::f32;     // f32 or half: what op::Fire reads.
+  // f32, or half where the residual stream's gradient is kept only as an Operand.
+  DType stream_gradient = DType::f32;
+  bool saves_read = false;          // op::AttentionBackward is given the forward pass's `read`.
+  int64_t vocabulary_multiple = 1;  // The head is padded with rows of zeros to a multiple of this.
 };
 
 // The largest run that uses tracks, which model/plan/slices.h explains. Zeros mean that the device has no use for them.

@@ -1,5 +1,7 @@
 #include "train/ranks/team.h"
 
+#include <cmath>
+
 #include "base/error.h"
 #include "train/tensor_runs.h"
 
@@ -51,13 +53,25 @@ WindowSource Team::scatter(int64_t count, const WindowSource& batch) {
   };
 }
 
+GradientReady Team::start_sums() const {
+  if (reducer_ == nullptr) return {};
+  return [this](float* data, int64_t count, void* stream) { reducer_->start_sum(data, count, stream); };
+}
+
 void Team::compute_gradient(int64_t step, const WindowSource& batch) {
   const WindowSource windows = scatter(engine_.spec().request.batch_size, batch);
-  if (reducer_ == nullptr) return engine_.compute_gradient(windows, {}, {step});
-  engine_.compute_gradient(
-      windows, [this](float* data, int64_t count, void* stream) { reducer_->start_sum(data, count, stream); },
-      {step, reducer_->rank() * own_windows_});
-  reducer_->finish_sums();
+  engine_.compute_gradient(windows, start_sums(), {step, reducer_ != nullptr ? reducer_->rank() * own_windows_ : 0});
+  if (reducer_ != nullptr) reducer_->finish_sums();
+}
+
+// Every rank has the same summed gradient and loss, so all of them retry or none does.
+StepResult Team::update(int64_t step, double learning_rate) {
+  StepResult result = engine_.update(step, learning_rate);
+  while (!result.applied && std::isfinite(result.loss) && engine_.retry_gradient(start_sums())) {
+    if (reducer_ != nullptr) reducer_->finish_sums();
+    result = engine_.update(step, learning_rate);
+  }
+  return result;
 }
 
 double Team::evaluate(int64_t count, const WindowSource& batch) {

@@ -21,12 +21,16 @@ class Team {
 
   // Leaves the gradient of this step's whole batch in every engine. Only the leader's `batch` is called.
   void compute_gradient(int64_t step, const WindowSource& batch);
+  // Engine::update(), but a gradient that has overflowed fp16 is first computed again at a smaller scale.
+  StepResult update(int64_t step, double learning_rate);
   // This rank's part of the summed loss of up to `batch_size` windows.
   double evaluate(int64_t count, const WindowSource& batch);
 
  private:
   // Scatters the leader's windows, and returns this rank's. They last until the next call, and while `batch` does.
   WindowSource scatter(int64_t count, const WindowSource& batch);
+  // Empty for a lone rank.
+  GradientReady start_sums() const;
 
   Engine& engine_;
   GradientReducer* reducer_;

@@ -1,4 +1,4 @@
-// cuBLASLt as its manual has it: column-major, with D = alpha * op(A) * op(B) + beta * C + a bias for each row.
+// cuBLASLt as its manual has it: column-major, with D = alpha * op(A) * op(B) + beta * C.
 
 #include <cublasLt.h>
 
@@ -54,11 +54,9 @@ struct Matrix {
 struct Description {
   int32_t transpose_a = CUBLAS_OP_N;
   int32_t transpose_b = CUBLAS_OP_N;
-  uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
-  const float* bias = nullptr;
 };
 
-// The algorithm that is chosen takes all that this allows.
+// The stand-in's algorithm demands all the workspace and alignment that this allows.
 struct Preference {
   uint64_t workspace_bytes = 0;
   uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
@@ -89,9 +87,8 @@ cublasStatus_t destroy(void* handle) {
 template <typename Value>
 cublasStatus_t set(Value& attribute, const void* value, size_t bytes) {
   if (call_fails()) return CUBLAS_STATUS_INTERNAL_ERROR;
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): one attribute is a pointer.
   if (bytes != sizeof(Value)) return refuse(CUBLAS_STATUS_INVALID_VALUE, "an attribute has the wrong size");
-  std::memcpy(static_cast<void*>(&attribute), value, bytes);
+  std::memcpy(&attribute, value, bytes);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -110,7 +107,6 @@ struct Problem {
   bool a_turned() const { return description.transpose_a == CUBLAS_OP_T; }
   bool b_turned() const { return description.transpose_b == CUBLAS_OP_T; }
   int64_t depth() const { return a_turned() ? a.rows : a.columns; }
-  bool has_bias() const { return description.epilogue == CUBLASLT_EPILOGUE_BIAS; }
 
   cublasStatus_t check() const {
     if (call_fails()) return CUBLAS_STATUS_INTERNAL_ERROR;
@@ -128,9 +124,6 @@ struct Problem {
         (a.type == CUDA_R_16BF && stand_in().capability < 80)) {
       return refuse(CUBLAS_STATUS_NOT_SUPPORTED, "these types are not in the manual's table for this card");
     }
-    if (has_bias() && (d.type != CUDA_R_32F || !on_card(description.bias, 4 * d.rows))) {
-      return refuse(CUBLAS_STATUS_INVALID_VALUE, "a bias has the output's type, and is on the card");
-    }
     return CUBLAS_STATUS_SUCCESS;
   }
 
@@ -141,13 +134,12 @@ struct Problem {
     for (int64_t column = 0; column < d.columns; ++column) {
       for (int64_t row = 0; row < d.rows; ++row) {
         const float sum = dot(&left[row * depth()], &right[column * depth()], depth());
-        const float bias = has_bias() ? description.bias[row] : 0;
-        d.write(out, row, column, alpha * sum + beta * added[column * d.rows + row] + bias);
+        d.write(out, row, column, alpha * sum + beta * added[column * d.rows + row]);
       }
     }
   }
 
-  // It reads copies only.
+  // This reads only the copies above, so the sanitizers may skip it.
   __attribute__((no_sanitize("address", "undefined"))) static float dot(const float* x, const float* y, int64_t size) {
     float sum = 0;
     for (int64_t at = 0; at < size; ++at) sum += x[at] * y[at];
@@ -185,8 +177,6 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle, cubla
   auto& description = as<Description>(handle);
   if (name == CUBLASLT_MATMUL_DESC_TRANSA) return set(description.transpose_a, value, bytes);
   if (name == CUBLASLT_MATMUL_DESC_TRANSB) return set(description.transpose_b, value, bytes);
-  if (name == CUBLASLT_MATMUL_DESC_EPILOGUE) return set(description.epilogue, value, bytes);
-  if (name == CUBLASLT_MATMUL_DESC_BIAS_POINTER) return set(description.bias, value, bytes);
   return refuse(CUBLAS_STATUS_NOT_SUPPORTED, "an attribute that the stand-in lacks");
 }
 

@@ -9,12 +9,16 @@
 
 #include "stand_in.h"
 #include "threads.h"
+#include "traffic.h"
 
 using Work = std::vector<std::function<void()>>;
 
 struct CUstream_st {
   Work queued;
   std::optional<Work> capture;
+};
+struct CUevent_st {
+  std::optional<double> seconds;
 };
 struct CUgraph_st {
   Work nodes;
@@ -27,7 +31,7 @@ namespace spikefit::harness {
 namespace {
 
 constexpr int64_t kPage = 4096;
-std::map<const std::byte*, int64_t, std::greater<>> allocated;
+std::map<std::byte*, int64_t, std::greater<>> allocated;
 
 cudaError_t enter() {
   if (call_fails()) return cudaErrorUnknown;
@@ -69,6 +73,17 @@ void set_fences([[maybe_unused]] bool up) {
 #endif
 }
 
+void run_timed(const std::function<void()>& work) {
+  if (stand_in().measures_traffic) {
+    const auto& [start, bytes] = *allocated.begin();
+    stand_in().clock +=
+        static_cast<double>(measure_traffic({start, static_cast<size_t>(bytes)}, work)) / kBytesPerSecond;
+  } else {
+    work();
+    stand_in().clock += 1e-6;
+  }
+}
+
 cudaError_t copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
                  cudaMemcpyKind kind, cudaStream_t stream) {
   const auto reaches = [&](const void* start, size_t pitch) {
@@ -87,13 +102,6 @@ cudaError_t copy(void* to, size_t to_pitch, const void* from, size_t from_pitch,
 
 }  // namespace
 
-StandIn& stand_in() {
-  static StandIn state;
-  return state;
-}
-
-bool call_fails() { return stand_in().calls++ == stand_in().failing_call; }
-
 bool on_card(const void* address, int64_t bytes) {
   const auto* start = static_cast<const std::byte*>(address);
   const auto found = allocated.lower_bound(start);
@@ -104,7 +112,7 @@ cudaError_t queue_work(cudaStream_t stream, std::function<void()> work, Effort n
   if (stream != nullptr && !stream->capture) ++stand_in().loose_launches;
   const auto fenced = [work = std::move(work)] {
     set_fences(true);
-    work();
+    run_timed(work);
     set_fences(false);
   };
   return enqueue(stream, fenced, needs);
@@ -227,7 +235,7 @@ cudaError_t cudaMemsetAsync(void* address, int value, size_t bytes, cudaStream_t
   return call([&] {
     if (!on_card(address, static_cast<int64_t>(bytes)))
       return refuse(cudaErrorInvalidValue, "a memset is off the card");
-    return enqueue(stream, [=] { std::memset(address, value, bytes); });
+    return enqueue(stream, [=] { run_timed([&] { std::memset(address, value, bytes); }); });
   });
 }
 
@@ -278,5 +286,27 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   });
 }
 
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return call([&] { return flags == cudaEventDefault ? give(event, new CUevent_st) : cudaErrorNotSupported; });
+}
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  return call([&] {
+    if (stream->capture.has_value() != (flags == cudaEventRecordExternal)) {
+      return refuse(cudaErrorIllegalState, "an event is external where it is captured, and only there");
+    }
+    return enqueue(stream, [=] { event->seconds = stand_in().clock; }, Effort::none);
+  });
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  return call([&] {
+    if (!start->seconds || !end->seconds) return refuse(cudaErrorNotReady, "an event has not happened yet");
+    *milliseconds = static_cast<float>(1000 * (*end->seconds - *start->seconds));
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return take_back(event); }
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return take_back(graph); }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return take_back(graph); }

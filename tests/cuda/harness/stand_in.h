@@ -17,6 +17,10 @@ namespace spikefit::harness {
 // How much of the queued work is done. With less than all, the allocation is zeros that take no memory until touched.
 enum class Effort { all, last_block_of_each_kernel, none };
 
+// Events show the time that the traffic between them takes at this speed. Where traffic is not measured, each launch
+// takes a microsecond.
+inline constexpr double kBytesPerSecond = 1e9;
+
 // The card that tests set up, and what was asked of it.
 struct StandIn {
   int driver_version = CUDART_VERSION;
@@ -27,10 +31,12 @@ struct StandIn {
   bool backwards = false;  // See run_grid().
   Effort effort = Effort::all;
   std::vector<Region> fences;  // Parts of the allocation that no kernel or product may touch.
-  int64_t failing_call = -1;   // Counted by `calls`.
+  bool measures_traffic = false;
+  int64_t failing_call = -1;  // Counted by `calls`.
 
   int64_t calls = 0;  // All but those that release something.
   int64_t handles = 0;
+  double clock = 0;  // In seconds.
   int64_t waits = 0;
   int64_t graph_launches = 0;
   int64_t loose_launches = 0;  // Kernels and products that are not part of a graph.

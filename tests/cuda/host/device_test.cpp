@@ -65,10 +65,14 @@ TEST_F(Module, TheMeasuredUseIsNvmlsWhereThatListsThisProcess) {
       list(pid, mb);
       fmt::print(stderr, "{} ", backend->measured_mb());
     }
+    // A rank is given an ordinal, and no UUID.
+    ::unsetenv("CUDA_VISIBLE_DEVICES");
+    list(::getpid(), 678);
+    fmt::print(stderr, "{}", backend->measured_mb());
     return 0;
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(std::_Exit(measure()), testing::ExitedWithCode(0), "^345 5 5 $");
+  EXPECT_EXIT(std::_Exit(measure()), testing::ExitedWithCode(0), "^345 5 5 678$");
 }
 
 TEST_F(Module, AStepIsTwoGraphsAndWaitsOnlyForItsResult) {
@@ -89,11 +93,20 @@ TEST_F(Module, AFailedAllocationIsOutOfMemory) {
 }
 
 TEST_F(Module, AMissingOrOldDriverIsNamedWithTheVersions) {
-  const std::string built = ", and the module was built with CUDA " + std::to_string(CUDART_VERSION / 1000);
+  const std::string built = ". The module was built with CUDA " + std::to_string(CUDART_VERSION / 1000);
   card.driver_version = 11080;
   EXPECT_TRUE(fails(ErrorKind::cuda_unavailable, "The driver supports CUDA 11.8" + built, [&] { step(); }));
   card.driver_version = 0;
   EXPECT_TRUE(fails(ErrorKind::cuda_unavailable, "No NVIDIA driver answers" + built, [&] { step(); }));
+}
+
+TEST_F(Module, KernelsLoadLazilyUnlessTheUserSaysOtherwise) {
+  ::setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+  open(kMiB);
+  EXPECT_STREQ(std::getenv("CUDA_MODULE_LOADING"), "EAGER");
+  ::unsetenv("CUDA_MODULE_LOADING");
+  open(kMiB);
+  EXPECT_STREQ(std::getenv("CUDA_MODULE_LOADING"), "LAZY");
 }
 
 TEST_F(Module, AMissingOrOldCardIsNamed) {
@@ -116,7 +129,7 @@ TEST_F(Module, EveryFailedCallIsReportedAndLeaksNothing) {
   card.effort = harness::Effort::none;
   const auto session = [] {
     const auto backend = open(4 * kMiB);
-    const Tensor spikes{0, 2, 8, DType::bit}, weights{256, 8, 8}, bias{512, 1, 8}, output{768, 2, 8};
+    const Tensor spikes{0, 2, 8, DType::bit}, weights{256, 8, 8, DType::half}, bias{512, 1, 8}, output{768, 2, 8};
     const Instruction linear{op::Linear{spikes, {weights, {}, bias}, output, false}, {1024, 1, 512, DType::i8}};
     const int program = backend->prepare({{2, {{op::Clear{output}}, linear, {op::Ready{output}}}}});
     std::vector<char> bytes(2 * kMiB);
@@ -204,7 +217,7 @@ TEST_F(Module, KernelsReachTheEndOfTensorsOfOver2To31Elements) {
   card.free_bytes = int64_t{1} << 41;
   spec.request = {.d_model = 1024, .num_blocks = 1, .time_steps = 64, .batch_size = 257, .seq_len = 128};
   spec.request.device = Device::cuda;
-  // Heads for tensor cores; heads too wide for them; and the trace.
+  // These take the tiled attention, the attention by rows, and the sparse block's trace.
   for (const int64_t heads : {32, 4, 0}) {
     if (heads > 0) spec.request.n_heads = heads;
     if (heads == 0) spec.request.architecture = Architecture::sparse_event_memory;
@@ -218,7 +231,8 @@ TEST_F(Module, TheBasePresetKeepsToTheFastTensorCoreKernels) {
   for (const int64_t vocabulary : {30522, 50257}) {
     spec.vocab_size = vocabulary;
     const Engine engine(spec);
-    EXPECT_LT(card.slow_products, card.products / 1000);
+    EXPECT_EQ(card.slow_products, 0);
+    EXPECT_GT(card.products, 1e12);
   }
 }
 

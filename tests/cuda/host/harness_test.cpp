@@ -15,7 +15,10 @@ struct Reverse {
   float* values;
   Fault fault;
 
-  void operator()(int64_t /*item*/, std::array<float, 64>& shared) const {
+  Items items() const { return {1}; }
+  Cost cost() const { return {}; }
+
+  void operator()(int /*item*/, int /*part*/, std::array<float, 64>& shared) const {
     const int thread = thread_in_block();
     shared.data()[thread + (fault == Fault::past_shared_memory)] = values[thread + (fault == Fault::past_the_tensor)];
     if (fault == Fault::shuffle_for_some && lane() > 0) warp_sum(1);
@@ -32,7 +35,7 @@ bool reverses(Fault fault) {
   auto* values = static_cast<float*>(arena.get());
   for (int at = 0; at < 64; ++at) values[at] = static_cast<float>(at);
   harness::stand_in().fences = {{256, 256}};
-  launch(context, 1, Reverse{values, fault});
+  launch(context, Reverse{values, fault});
   check(cudaStreamSynchronize(context.stream), "test");
   harness::stand_in().fences = {};
   return values[0] == 63 && values[63] == 0;
