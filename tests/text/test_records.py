@@ -92,6 +92,10 @@ def test_nulls_and_empty_values_are_skipped(tool):
         ('{"text": "cut', "broken JSON at line 5"),
         ('{"text": "a"} {"text": "b"}', "broken JSON at line 5"),
         ('{"text": "\\ud800"}', "broken JSON at line 5"),
+        ('{"text": "\\udc00 \\ud800\\u0041"}', "broken JSON at line 5"),
+        ('{"text": "\\u12g4"}', "broken JSON at line 5"),
+        ('{"text": "\\x41"}', "broken JSON at line 5"),
+        ('{"text": "a\tb"}', "broken JSON at line 5"),
         ('"bare"', "line 5: each record must be an object"),
         ("[" * 100_000, "line 5: each record must be an object"),
         ('{"text": 3}', "no string in the field 'text' at line 5"),
@@ -99,7 +103,7 @@ def test_nulls_and_empty_values_are_skipped(tool):
         ('{"title": "a"}', "its text in 'title' at line 5"),
         ('{"id": 1}', "no field 'text' at line 5"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_a_bad_json_line_is_refused_by_number(tool, line, words):
     assert words in tool.refusal("dataset", tool.write("a.jsonl", f"{json_lines()}\n{line}\n{json_lines()}"))
@@ -240,3 +244,18 @@ def test_the_options_hold_whatever_the_name(tool, name):
 @pytest.mark.parametrize("name", ["a.jsonl.00", "a.jsonl.aa", "a.jsonl-00000-of-00002", "a.jsonl.txt", "a.csv.1"])
 def test_a_numbered_part_has_the_format_of_the_whole(tool, name):
     assert tool.text(tool.write(name, table() if ".csv" in name else json_lines())) == CLEAN
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+def test_json_strings_read_as_python_wrote_them(tool, escaped):
+    generator = random.Random(11)
+    letters = 'u"\\/\b\f\n\r\t\x01\x7f\x80é\u07ff\u0800猫\ud7ff\ue000\uffff\U00010000🙂\U0010ffff{}:,'
+    documents = ["".join(generator.choices(letters, k=generator.randrange(20))) + "." for _ in range(500)]
+    records = ({text: {text: 1}, "text": text} for text in documents)
+    content = "\n".join(json.dumps(record, ensure_ascii=escaped) for record in records).replace("/", "\\/")
+    assert tool.text(tool.write("a.jsonl", content)) == "\n\n".join(documents)
+
+
+def test_broken_json_is_refused_as_that_under_text_field_too(tool):
+    path = tool.write("a.jsonl", "# A comment\n" + json_lines())
+    assert "broken JSON at line 1" in tool.refusal("dataset", path, text_field="text")

@@ -30,7 +30,10 @@ Format text_format(const Source& source, const ReadOptions& options, Format name
   if (!has_records) return Format::plain;
   const bool is_named_table = named == Format::csv || named == Format::tsv;
   if (is_named_table) return named;
-  return options.delimiter.empty() && (start.starts_with('{') || start.starts_with('[')) ? Format::json : Format::csv;
+  // What is meant as JSON and is broken should be refused as JSON, not as a table.
+  const bool is_meant_as_json = start.starts_with('{') || start.starts_with('[') ||
+                                (named == Format::json && start.find('{') != std::string_view::npos);
+  return options.delimiter.empty() && is_meant_as_json ? Format::json : Format::csv;
 }
 
 void read_plain(const Source& source, const ReadOptions& options, DatasetWriter& writer) {

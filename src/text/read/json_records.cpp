@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "text/read/fields.h"
+#include "text/read/json_strings.h"
 #include "text/read/records.h"
 #include "text/utf8.h"
 
@@ -67,13 +68,15 @@ std::string with_nulls_for_non_numbers(std::string_view json) {
   return plain.append(json.substr(copied));
 }
 
-class RecordParser : public nlohmann::json_sax<Json> {
+class RecordParser final : public nlohmann::json_sax<Json> {
  public:
   // False, with the fault set, unless `json` is one object.
   bool parse(std::string_view json) {
-    if (parse_strictly(json)) return true;
-    const std::string plain = with_nulls_for_non_numbers(json);
-    return plain != json && parse_strictly(plain);
+    strings_are_apart_ = strings_.take_from(json);
+    if (!strings_are_apart_) return parse_strictly(with_nulls_for_non_numbers(json));
+    // No string that is valid has a line break in it, so the structure has the same lines.
+    const std::string_view structure = strings_.structure();
+    return parse_strictly(structure) || parse_strictly(with_nulls_for_non_numbers(structure));
   }
 
   RecordTree record;
@@ -83,7 +86,7 @@ class RecordParser : public nlohmann::json_sax<Json> {
   bool cut_off = false;     // The fault is that the record ends too soon.
 
   bool null() override { return add(Kind::null); }
-  bool string(std::string& text) override { return add(Kind::string, text); }
+  bool string(std::string& text) override { return add(Kind::string, strings_are_apart_ ? strings_.next() : text); }
   bool boolean(bool) override { return add(Kind::other); }
   bool number_integer(number_integer_t) override { return add(Kind::other); }
   bool number_unsigned(number_unsigned_t) override { return add(Kind::other); }
@@ -99,7 +102,7 @@ class RecordParser : public nlohmann::json_sax<Json> {
   }
 
   bool key(std::string& name) override {
-    key_ = name;
+    key_ = strings_are_apart_ ? strings_.next() : name;
     return depth_ > 1 || ++fields <= kMaxJsonKeys ||
            stop(message("record_too_wide", "it has over {limit} fields", kMaxJsonKeys));
   }
@@ -117,6 +120,7 @@ class RecordParser : public nlohmann::json_sax<Json> {
   bool parse_strictly(std::string_view json) {
     json_ = json;
     record.clear();
+    strings_.rewind();
     key_.clear();
     depth_ = fields = 0;
     return Json::sax_parse(json, this);
@@ -147,6 +151,8 @@ class RecordParser : public nlohmann::json_sax<Json> {
     return true;
   }
 
+  JsonStrings strings_;
+  bool strings_are_apart_ = false;  // Otherwise one is broken, and the parser reads them to find the fault.
   std::string_view json_;
   std::string key_;  // Of the value that comes next. It is empty inside a list.
   int64_t depth_ = 0;
