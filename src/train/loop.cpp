@@ -243,9 +243,9 @@ class Loop {
     on_leader([&] { last.emplace(engine_, state_, run_.model); });
     if (best_beats_last()) {
       const bool sampled = schedule_.interim_windows() < schedule_.final_windows();
-      if (sampled && schedule_.affords_second_validation()) {
+      if (sampled) {
         save_best_model_validated_in_full();
-      } else if (team_.leads() && best_->loss() < state_.validation_loss) {
+      } else if (team_.leads()) {
         attempt([&] { save_best_model(); });
       }
     }
@@ -260,7 +260,9 @@ class Loop {
     if (!leader_says(!failure_ && best_ && best_->loss())) return false;
     const bool sampled = schedule_.interim_windows() < schedule_.final_windows();
     const auto last = sampled ? validation_loss(schedule_.interim_windows(), false) : state_.validation_loss;
-    return leader_says(best_ && best_->loss() < last);
+    // A smaller lead on a sample is mostly noise, and is not worth a dear second validation.
+    const double least_lead = sampled && !schedule_.affords_second_validation() ? 0.01 : 0;
+    return leader_says(best_ && last && *best_->loss() + least_lead < *last);
   }
 
   bool leader_says(bool holds) { return team_.agree(holds ? 1 : 0) == 1; }

@@ -36,8 +36,8 @@ struct OverfittingRun : TinyRun {
 };
 
 TEST(BestWeights, BecomeAModelWhoseLossIsThatOfTheWholeValidationText) {
-  // Interim validations read all of 16 windows, but only a sample of 20.
-  for (const auto& [windows, steps] : {std::pair{16, 60}, {20, 180}}) {
+  // Interim validations read all of 16 windows, but only a sample of 20 or of 100.
+  for (const auto& [windows, steps] : {std::pair{16, 60}, {20, 180}, {100, 60}}) {
     OverfittingRun run(windows, steps);
     const double last = run.train().validation_loss.value();
     const ModelFolder best = run.best();
@@ -46,12 +46,6 @@ TEST(BestWeights, BecomeAModelWhoseLossIsThatOfTheWholeValidationText) {
     EXPECT_LT(run.loss_of(best), last - 0.1);
     EXPECT_NEAR(run.loss_of(ModelFolder(run.run.model)), last, 1e-5);
   }
-}
-
-TEST(BestWeights, KeepTheirInterimLossWhereASecondValidationWouldBeDear) {
-  OverfittingRun run(100, 60);
-  run.train();
-  EXPECT_EQ(run.best().config().validation_loss, run.lowest().validation_loss);
 }
 
 TEST(BestWeights, MakeNoSecondModelWhereTheyAreTheLast) {
