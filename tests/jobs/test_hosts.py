@@ -2,6 +2,8 @@
 
 import getpass
 import os
+import re
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -127,6 +129,24 @@ def test_a_job_runs_where_systemd_refuses_to_move_it(host, jobs):
     calls = host.program("busctl", "exit 1")
     assert jobs.train()["state"] == "completed"
     assert "StartTransientUnit" in calls.read_text()
+
+
+def test_the_unit_saves_the_jobs_that_stayed_in_it_only_at_shutdown(spikefit, host, jobs):
+    unit = (ROOT / "package/spikefit.service").read_text().replace("\\\n", " ")
+    command = shlex.split(re.search(r"^ExecStopPost=(.*)", unit, re.MULTILINE)[1].replace("%n", "spikefit.service"))
+    job = jobs.stepping(jobs.start())
+    pid = job["worker_pid"]
+    systemctl = f"""case $2 in
+        is-system-running) echo "$STATE" ;;
+        kill) kill -TERM {pid} "$PPID" ;;
+        status) cat /proc/{pid}/cmdline "/proc/$PPID/cmdline" | tr '\\0' ' ' ;;
+    esac"""
+    host.program("systemctl", systemctl)
+    for state, expected in (("running", "running"), ("stopping", "cancelled")):
+        subprocess.run(command, env=spikefit.env | {"STATE": state}, check=True, timeout=TIMEOUT)
+        job = jobs.show(job["job_id"])
+        assert job["state"] == expected
+    assert job["checkpoint_step"] == job["step"]
 
 
 class Container:
