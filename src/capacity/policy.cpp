@@ -108,7 +108,8 @@ Capacity assess(const CapacityQuery& asked, const Memory& memory) {
   report.reserve_mb = reserve_mb(query, memory.amounts->total_mb);
   report.required_mb = required_for(query, size, memory.amounts->total_mb);
   report.fits = *report.required_mb <= *report.available_mb;
-  if (report.refused() && query.purpose == Purpose::training) report.remedies = find_remedies(query, *memory.amounts);
+  if (report.refused() && query.purpose == Purpose::training)
+    report.remedies = find_remedies(query, *memory.amounts, *report.required_mb);
   return report;
 }
 

@@ -1,6 +1,6 @@
 // A plan grows with each size only while it keeps the same number of tracks (model/plan/slices.h). Where that number
 // changes, a larger size can need less memory. So a field's values are cut into ranges that each have one number of
-// tracks, and bisection is used only within a range.
+// tracks, and each range is searched apart, the highest first.
 #include "capacity/remedies.h"
 
 #include <algorithm>
@@ -29,6 +29,25 @@ int64_t last_that(Range range, const std::function<bool(int64_t)>& holds) {
   return range.first;
 }
 
+struct Need {
+  int64_t multiple = 0;
+  double mb = 0;
+};
+
+// The last need that is within `free_mb`, from `low`, which is, up to `high`, which is not and may be a rough figure.
+// Needs grow almost in a straight line, so interpolating takes fewer plans than halving. Every third guess halves all
+// the same, which bounds the work where they do not.
+Need last_within(double free_mb, Need low, Need high, const std::function<Need(int64_t)>& need) {
+  for (int guesses = 1; high.multiple - low.multiple > 1; ++guesses) {
+    const int64_t width = high.multiple - low.multiple;
+    const double share = guesses % 3 == 0 ? 0.5 : (free_mb - low.mb) / (high.mb - low.mb);
+    const auto step = static_cast<int64_t>(share * static_cast<double>(width));
+    const Need tried = need(low.multiple + std::clamp<int64_t>(step, 1, width - 1));
+    (tried.mb <= free_mb ? low : high) = tried;
+  }
+  return low;
+}
+
 // The values below a field's own that leave the request valid. They are `stride_` times each number of `multiples_`.
 class Search {
  public:
@@ -44,18 +63,16 @@ class Search {
     multiples_ = {(least + stride_ - 1) / stride_, value() / stride_ - 1};
   }
 
-  std::optional<Capacity::Remedy> largest_that_fits(const Memory::Amounts& amounts) {
-    std::optional<Capacity::Remedy> best;
-    const auto fits = [&](int64_t multiple) {
-      const double required = required_mb(with(multiple), amounts.total_mb);
-      if (required <= amounts.available_mb) best = {std::string(field_.name), value(), required};
-      return required <= amounts.available_mb;
-    };
+  std::optional<Capacity::Remedy> largest_that_fits(const Memory::Amounts& amounts, double own_mb) {
+    const auto need = [&](int64_t multiple) { return Need{multiple, required_mb(with(multiple), amounts.total_mb)}; };
     const std::vector<Range> ranges = ranges_by_tracks();
-    for (auto range = ranges.rbegin(); range != ranges.rend() && !best; ++range) {
-      if (fits(range->first)) last_that(*range, fits);
+    for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
+      const Need least = need(range->first);
+      if (least.mb > amounts.available_mb) continue;
+      const Need best = last_within(amounts.available_mb, least, {range->last + 1, own_mb}, need);
+      return Capacity::Remedy{std::string(field_.name), best.multiple * stride_, best.mb};
     }
-    return best;
+    return {};
   }
 
  private:
@@ -100,11 +117,11 @@ class Search {
 
 }  // namespace
 
-std::vector<Capacity::Remedy> find_remedies(const CapacityQuery& query, const Memory::Amounts& amounts) {
+std::vector<Capacity::Remedy> find_remedies(const CapacityQuery& query, const Memory::Amounts& amounts, double own_mb) {
   std::vector<Capacity::Remedy> found;
   for (const Field& field : request_fields()) {
     if (!field.size || (field.inherited && query.request.base_model_id)) continue;
-    if (auto remedy = Search(field, query).largest_that_fits(amounts)) found.push_back(std::move(*remedy));
+    if (auto remedy = Search(field, query).largest_that_fits(amounts, own_mb)) found.push_back(std::move(*remedy));
   }
   // This puts micro_batch_size first, as it leaves the result alone. Then come the batch's sizes, then the model's.
   std::ranges::reverse(found);
