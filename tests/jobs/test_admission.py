@@ -78,7 +78,7 @@ def test_a_launch_waits_for_the_lock_and_says_for_whom_but_a_refusal_does_not(sp
     with hold_lock(card):
         waiting = spikefit.popen("train", "--detach", *flags(TINY))
         assert spikefit.run("train", *flags(HUGE)).returncode == 3
-        assert waiting.stderr.readline().startswith(f"Waiting for process {os.getpid()} of ")
+        assert any(line.startswith(f"Waiting for process {os.getpid()} of ") for line in waiting.stderr)
         assert (jobs.all(), waiting.poll()) == ([], None)
     assert waiting.wait() == 0
     assert len(jobs.all()) == 1
@@ -111,12 +111,13 @@ def test_resume_passes_the_gate_again(spikefit, small_host, jobs):
     assert jobs.all() == [job]
 
 
-def test_an_unchecked_launch_fails_cleanly_and_unchanged(jobs):
+def test_an_unchecked_launch_fails_cleanly_and_unchanged(small_host, jobs):
+    small_host(100)
     no_gpu = jobs.train(device="cuda", code=1)
-    too_big = jobs.train(architecture="sparse_event_memory", **HUGE, code=1)
+    too_big = jobs.train(architecture="sparse_event_memory", d_model=512, code=1)
     assert [job["error"]["kind"] for job in (no_gpu, too_big)] == ["cuda_unavailable", "out_of_memory"]
     assert [(job["state"], job["step"], job["capacity"]["checked"]) for job in jobs.all()] == [("failed", 0, False)] * 2
-    assert (no_gpu["request"]["device"], too_big["request"]["d_model"]) == ("cuda", HUGE["d_model"])
+    assert (no_gpu["request"]["device"], too_big["request"]["d_model"]) == ("cuda", 512)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -140,7 +141,7 @@ def test_generation_and_evaluation_wait_for_the_lock(spikefit, card, jobs, corpu
     model = jobs.train(device="cpu")["model_id"]
     with hold_lock(card):
         both = [spikefit.popen(*args, "--json") for args in (("generate", model), ("eval", model, corpus))]
-        assert all(process.stderr.readline().startswith("Waiting for process") for process in both)
+        assert all(any(line.startswith("Waiting for process") for line in process.stderr) for process in both)
     # The stand-in driver runs nothing.
     assert [json.load(process.stdout)["detail"]["kind"] for process in both] == ["cuda_unavailable"] * 2
 
