@@ -102,6 +102,7 @@ struct Evaluation {
   std::vector<Layer> layers;
   int64_t tokens = 0;
   int64_t seq_len = 0;
+  std::string text_summary;  // A line on which text was taken, and what was left out.
 };
 
 // A trained model whose files have been verified. Each call is admitted as a job is, and gives its memory back when

@@ -133,9 +133,11 @@ Evaluation Model::evaluate(const Text& text, std::optional<int64_t> seq_len) con
                                            std::llround(field.maximum));
   if (text.paths.empty())
     fail(ErrorKind::invalid_request, "evaluation_needs_files", "An evaluation needs files to read.");
+  text::Dataset dataset;
   const text::TokenFile file = [&] {
     const Descriptor lease = jobs::lease_home();
-    return text::prepare_tokens(jobs::home_path(), jobs::store_text(text), state_->tokenizer);
+    dataset = jobs::store_text(text, text::Use::validate);
+    return text::prepare_tokens(jobs::home_path(), dataset, state_->tokenizer);
   }();
   require_window(file.view.count, window);
   const WindowScores scores = evaluate_windows(*api::admit_engine(*state_, Purpose::evaluation, window), file.view);
@@ -147,7 +149,8 @@ Evaluation Model::evaluate(const Text& text, std::optional<int64_t> seq_len) con
       .bits_per_byte = bits / static_cast<double>(scored_bytes(state_->tokenizer, file, scores.tokens)),
       .synaptic_operations_per_token = scores.activity.synaptic_operations_per_token,
       .tokens = scores.tokens,
-      .seq_len = window};
+      .seq_len = window,
+      .text_summary = text::summary(dataset).text};
   for (const auto& [name, rate] : scores.activity.layers) evaluation.layers.push_back({name, rate});
   return evaluation;
 }

@@ -103,7 +103,8 @@ Json to_json(const Evaluation& evaluation) {
           {"firing_rates", std::move(rates)},
           {"synaptic_operations_per_token", evaluation.synaptic_operations_per_token},
           {"tokens", evaluation.tokens},
-          {"seq_len", evaluation.seq_len}};
+          {"seq_len", evaluation.seq_len},
+          {"text_summary", evaluation.text_summary}};
 }
 
 }  // namespace spikefit::api

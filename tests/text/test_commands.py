@@ -50,6 +50,8 @@ def test_a_launch_says_what_it_took_and_validates_on_the_split(spikefit, tmp_pat
     )
     named = spikefit.json("train", folder / "train.jsonl", "--validation", folder / "validation.jsonl", *TINY)
     assert (named["request"], named["validation_loss"]) == (job["request"], job["validation_loss"])
+    scored = spikefit.json("eval", job["model_id"], folder)
+    assert scored["text_summary"].endswith("bytes: 222). Left out: README.md, test.jsonl, train.jsonl (files: 3).")
 
     asked = spikefit.json("train", folder, "--validation-fraction", 0.25, *TINY)
     assert asked["request"]["validation_dataset"] is None

@@ -54,7 +54,9 @@ struct Dataset {
   std::optional<Message> damage;  // Why its record cannot be read. Then only `id` and `origin` are known.
 };
 
-// One line on what was taken and left out, and on what is held out: `validation`, else that `fraction` of the text.
+// One line on what was taken and left out.
+Message summary(const Dataset& dataset);
+// The same, with what is held out: `validation`, else that `fraction` of the text.
 Message summary(const Dataset& dataset, const Dataset* validation, std::optional<double> fraction = {});
 
 // The same for a stored dataset, with its validation split if it has one.

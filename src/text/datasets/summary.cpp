@@ -1,5 +1,3 @@
-#include <vector>
-
 #include "base/message.h"
 #include "base/spelling.h"
 #include "text/datasets/dataset.h"
@@ -23,36 +21,42 @@ Message contents_of(const Dataset& dataset) {
                  dataset.name, files, reading.fields, documents, bytes);
 }
 
-void add_left_out(const Reading& reading, std::vector<Message>& sentences) {
+Message joined(const Message& first, const Message& second) {
+  return message("two_sentences", "{first} {second}", first, second);
+}
+
+Message with_left_out(Message line, const Reading& reading) {
   if (reading.left_out_files > 0) {
-    sentences.push_back(message("files_left_out", "Left out: {names} (files: {files}).", reading.left_out,
+    line = joined(line, message("files_left_out", "Left out: {names} (files: {files}).", reading.left_out,
                                 with_commas(reading.left_out_files)));
   }
   if (reading.empty_records > 0) {
-    sentences.push_back(
-        message("records_left_out", "Records left out as empty: {records}.", with_commas(reading.empty_records)));
+    line = joined(
+        line, message("records_left_out", "Records left out as empty: {records}.", with_commas(reading.empty_records)));
   }
+  return line;
+}
+
+Message held_out(const Dataset* validation, std::optional<double> fraction) {
+  if (validation != nullptr) {
+    return with_left_out(message("dataset_held_out", "Held out for validation: {text}.", contents_of(*validation)),
+                         validation->reading);
+  }
+  if (fraction.value_or(0) == 0) return message("nothing_held_out", "Held out: nothing.");
+  return message("share_held_out", "Held out for validation: the last {percent:g}%.", 100 * fraction.value_or(0));
 }
 
 }  // namespace
 
+Message summary(const Dataset& dataset) {
+  const Reading& reading = dataset.reading;
+  const Message taken = message("text_taken", "Text: {text}.", contents_of(dataset));
+  const bool took_all = reading.files > 0 && reading.left_out_files == 0 && reading.empty_records == 0;
+  return took_all ? joined(taken, message("nothing_left_out", "Left out: nothing.")) : with_left_out(taken, reading);
+}
+
 Message summary(const Dataset& dataset, const Dataset* validation, std::optional<double> fraction) {
-  std::vector<Message> sentences;
-  add_left_out(dataset.reading, sentences);
-  if (sentences.empty() && dataset.reading.files > 0) {
-    sentences.push_back(message("nothing_left_out", "Left out: nothing."));
-  }
-  if (validation != nullptr) {
-    sentences.push_back(message("dataset_held_out", "Held out for validation: {text}.", contents_of(*validation)));
-    add_left_out(validation->reading, sentences);
-  } else if (fraction > 0) {
-    sentences.push_back(message("share_held_out", "Held out for validation: the last {percent:g}%.", 100 * *fraction));
-  } else {
-    sentences.push_back(message("nothing_held_out", "Held out: nothing."));
-  }
-  Message line = message("text_taken", "Text: {text}.", contents_of(dataset));
-  for (const Message& sentence : sentences) line = message("two_sentences", "{first} {second}", line, sentence);
-  return line;
+  return joined(summary(dataset), held_out(validation, fraction));
 }
 
 Message summary(const fs::path& home, const Dataset& dataset) {
