@@ -140,13 +140,13 @@ Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
   if (validation) request.validation_dataset = validation->id;
   const Message taken = text::summary(dataset, validation ? &*validation : nullptr, request.validation_fraction);
   job.text_summary = taken.text;
-  if (options.on_note) options.on_note(taken);
   job.steps = steps_of(request, dataset, validation, tokenizer);
   record.dataset_id = dataset.id;
   record.threads = query.threads;
   record.ranks = query.ranks;
   launch.query.vocab_size = record.vocab_size;
   require_disk_space(record);
+  if (options.on_note) options.on_note(taken);
   return launch;
 }
 
