@@ -56,7 +56,7 @@ assemble_gpu_check() (
     'import libraries, pathlib, sys; libraries.gather(*map(pathlib.Path, sys.argv[1:]))' "$to" "$(realpath "$tools")"
 
   cd "$root" || exit
-  sources 'include/*' 'src/backend/*.h' 'src/backend/cuda/*' 'src/memory/*.h' 'reference/*' 'tests/gpu/*' \
+  sources 'include/*' 'src/backend/*.h' ':!src/backend/cpu' 'src/backend/cuda/*' 'src/memory/*.h' 'reference/*' 'tests/gpu/*' \
     'tests/oracle/*.py' tests/support/harness.py bench/runs.py pyproject.toml scripts/gpu-check |
     xargs -0 cp --parents -t "$to"
   packages=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')

@@ -77,8 +77,8 @@ __device__ inline float2 unpack_pair(uint32_t pair) {
   }
 }
 
-// A small whole number plus this has that number in its lowest bits. An addition is several times faster than the
-// card's instructions that convert between integers and floats.
+// Adding this to a small whole number leaves that number in the float's lowest bits. It spares the card's instructions
+// that convert between integers and floats, which have a fraction of an addition's throughput.
 inline constexpr float kWholeNumberBias = 0x1.8p23F;
 
 // An octet as it is stored.

@@ -25,7 +25,7 @@ __device__ inline uint32_t ballot(bool vote) { return __ballot_sync(~0U, vote); 
 __device__ inline int count_bits(uint32_t bits) { return __popc(bits); }
 __device__ inline void atomic_add(unsigned long long* sum, unsigned long long value) { atomicAdd(sum, value); }
 
-// One instruction, where exp2f() takes four to keep the results below 2^-126. Here those are 0.
+// This is one instruction, and gives 0 for a result below 2^-126. exp2f() takes four, to keep such results.
 __device__ inline float power_of_two(float exponent) {
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));

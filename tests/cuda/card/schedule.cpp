@@ -2,7 +2,7 @@
 
 namespace spikefit {
 
-// compute-sanitizer and the card's own scheduler do this work.
+// A real card has no fences, and its own scheduler varies the order of threads.
 void set_fences(const std::vector<Region>& /*fences*/) {}
 void vary_schedule(bool /*varied*/) {}
 

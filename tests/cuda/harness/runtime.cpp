@@ -176,7 +176,8 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   });
 }
 
-// New memory holds anything, is aligned to no more than 256 bytes, and ends within 255 of a page that faults.
+// New memory is as unhelpful as the manual allows: it is not zeros, and is aligned to only 256 bytes. A page that
+// faults follows it.
 cudaError_t cudaMalloc(void** address, size_t size) {
   return call([&] {
     const auto bytes = static_cast<int64_t>(size);

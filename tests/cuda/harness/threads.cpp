@@ -90,7 +90,8 @@ void pause(Wait wait, std::source_location site) {
 void resume(unsigned thread) {
   Fiber& fiber = fibers[thread];
   if (fiber.memory.empty()) {
-    // As if fiber_main had been called, and had then switched away: a return address, its own, and six registers.
+    // The stack is made to look as if it had just been switched away from: six saved registers, and above them
+    // fiber_main as the address to return to.
     fiber.memory.resize(kStackWords);
     fiber.memory[kStackWords - 2] = reinterpret_cast<void*>(&fiber_main);
     fiber.stack = {static_cast<void*>(&fiber.memory[kStackWords - 8]), static_cast<void*>(fiber.memory.data()),
@@ -100,7 +101,7 @@ void resume(unsigned thread) {
   switch_stack(scheduler, fiber.stack);
 }
 
-// What all these threads wait for.
+// Returns what all these threads wait for, and aborts if they do not wait at the same place.
 Wait agreed(std::span<const Fiber> group) {
   const Fiber& first = group.front();
   for (const Fiber& other : group) {

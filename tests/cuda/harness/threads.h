@@ -22,7 +22,7 @@ inline Index grid_size;
 void run_grid(unsigned first, unsigned blocks, unsigned threads, size_t shared_bytes, bool backwards,
               const std::function<void()>& body);
 
-// Exactly the launch's bytes, which each block finds full of NaN.
+// The block's shared memory. It has exactly the bytes that the launch asked for, and starts full of NaN.
 void* shared_memory();
 
 void block_barrier(std::source_location site);

@@ -48,7 +48,7 @@ TEST_F(Module, MakesOneAllocationOfThePlannedSize) {
   EXPECT_EQ(engine.measured_mb(), footprint(spec).planned_mb);
 }
 
-// In a new process, since NVML is opened once.
+// This runs in a new process, since a process opens NVML only once.
 TEST_F(Module, TheMeasuredUseIsNvmlsWhereThatListsThisProcess) {
   const auto measure = [&] {
     const ScratchFolder folder;
@@ -60,7 +60,7 @@ TEST_F(Module, TheMeasuredUseIsNvmlsWhereThatListsThisProcess) {
     ::setenv("CUDA_VISIBLE_DEVICES", "GPU-1", 1);
     ::dlopen(STAND_IN_NVML, RTLD_NOW);
     const auto backend = open(4 * kMiB);
-    // This process; another; and one under this id that is too small to be it.
+    // NVML lists this process; then another; then one with this id, but too small to be this process.
     for (const auto [pid, mb] : {std::pair{::getpid(), 345}, {::getpid() + 1, 345}, {::getpid(), 2}}) {
       list(pid, mb);
       fmt::print(stderr, "{} ", backend->measured_mb());
@@ -116,7 +116,7 @@ TEST_F(Module, AMissingOrOldCardIsNamed) {
   EXPECT_TRUE(fails(ErrorKind::cuda_unavailable, "no CUDA-capable device", [&] { step(); }));
 }
 
-// The stand-ins refuse bf16 there.
+// The stand-ins refuse bf16 on such a card.
 TEST_F(Module, AnRtx2070TrainsInFp16) {
   card.capability = 75;
   Engine engine(spec);
@@ -152,7 +152,7 @@ TEST_F(Module, EveryFailedCallIsReportedAndLeaksNothing) {
 TEST_F(Module, TheArenaStartsAsZerosAndUploadsKeepTheirOrder) {
   const auto backend = open(4 * kMiB);
   std::vector<uint8_t> expected(4 * kMiB);
-  // Enough to fill the pinned buffer twice, with one that is too large for it.
+  // These uploads would fill the pinned buffer twice, and one is too large for it.
   for (int turn = 1; turn <= 12; ++turn) {
     const Region region{turn * 1000, turn == 9 ? kMiB : 99'999, turn % 3 + 1, kMiB + 7};
     std::vector<uint8_t> data(region.width * region.height, turn);
@@ -207,7 +207,12 @@ TEST_F(Module, EachFieldAtItsLimitStaysWithinCudasLimits) {
     spec.request.time_steps = sizes.time_steps;
     spec.request.batch_size = sizes.batch_size;
     spec.request.seq_len = sizes.seq_len;
-    EXPECT_NO_THROW(Engine{spec}) << sizes.d_model << " by " << sizes.seq_len;
+    for (const NeuronType type : {NeuronType::lif, NeuronType::ilif, NeuronType::relu}) {
+      spec.request.neuron_type = type;
+      spec.request.optimizer = type == NeuronType::ilif ? Optimizer::muon : Optimizer::adamw;
+      spec.request.dropout = 0.1;
+      EXPECT_NO_THROW(Engine{spec}) << sizes.d_model << " by " << sizes.seq_len;
+    }
   }
 }
 

@@ -70,31 +70,39 @@ TEST_F(Profiled, EachKernelsCountIsWhatItTouches) {
   card.measures_traffic = true;
   Spec spec{{.d_model = 128, .n_heads = 2, .num_blocks = 1, .time_steps = 2, .batch_size = 6, .seq_len = 32}, 250};
   spec.request.device = Device::cuda;
-  const auto totals = profile_step(spec);
-  EXPECT_GT(totals.size(), 20);
-  for (const auto& [name, total] : totals) {
-    // Traffic is measured in whole pages, so each end of each tensor can add one. The two kernels of attention's
-    // backward pass each write a part of every row of one gradient, and so touch all its pages.
-    const double shared_rows = name.starts_with("AttentionBackward") ? 2 * 6 * 32 * 2 * 128 * 2 : 0;
-    const double touched = total.seconds * harness::kBytesPerSecond;
-    EXPECT_LE(total.bytes, 1.02 * touched) << name;
-    EXPECT_GE(1.02 * total.bytes + shared_rows + 12 * 4096 * static_cast<double>(total.launches), touched) << name;
+  for (const NeuronType type : {NeuronType::lif, NeuronType::ilif}) {
+    spec.request.neuron_type = type;
+    spec.request.optimizer = type == NeuronType::lif ? Optimizer::adamw : Optimizer::muon;
+    spec.request.dropout = type == NeuronType::lif ? 0 : 0.1;
+    const auto totals = profile_step(spec);
+    EXPECT_GT(totals.size(), 20);
+    for (const auto& [name, total] : totals) {
+      // Traffic is measured in whole pages, so each end of each tensor can add one. The two kernels of attention's
+      // backward pass each write a part of every row of one gradient, and so touch all its pages.
+      const double shared_rows = name.starts_with("AttentionBackward") ? 2 * 6 * 32 * 2 * 128 * 2 : 0;
+      const double touched = total.seconds * harness::kBytesPerSecond;
+      EXPECT_LE(total.bytes, 1.02 * touched) << name;
+      EXPECT_GE(1.02 * total.bytes + shared_rows + 12 * 4096 * static_cast<double>(total.launches), touched) << name;
+    }
   }
 }
 
-TEST_F(Profiled, AStepOfTheBasePresetMovesNoMoreThanTheManualSays) {
+TEST_F(Profiled, AStepOfTheBasePresetMovesWhatTheManualSays) {
   card.effort = harness::Effort::none;
   Spec spec{{.d_model = 512, .n_heads = 8, .num_blocks = 6, .batch_size = 32, .seq_len = 256}, 30522};
   spec.request.device = Device::cuda;
-  const auto totals = profile_step(spec);
-  for (const auto& [name, total] : totals) {
-    fmt::print("{:40} {:4} launches {:7.3f} GB\n", name, total.launches, total.bytes / 1e9);
+  for (const auto [type, rows, gigabytes] : {std::tuple{NeuronType::lif, 4, 31.5}, {NeuronType::ilif, 1, 12.9}}) {
+    spec.request.neuron_type = type;
+    const auto totals = profile_step(spec);
+    double products = 0;
+    for (const auto& [name, total] : totals) {
+      fmt::print("{:40} {:4} launches {:7.3f} GB\n", name, total.launches, total.bytes / 1e9);
+      if (name.ends_with("Product")) products += total.flops;
+    }
+    EXPECT_NEAR(totals.at("all").bytes / 1e9, gigabytes, 0.05);
+    // Each matrix has three products: forward, for its own gradient, and for its input's.
+    EXPECT_NEAR(products / (6.0 * 8192 * 512 * (6 * rows * 12 * 512 + 30522)), 1, 1e-3);
   }
-  EXPECT_LE(totals.at("all").bytes, 31.52e9);
-  // Three products for each matrix: forward, for its gradient, and for its input's.
-  double products = 0;
-  for (const auto& [name, total] : totals) products += name.ends_with("Product") ? total.flops : 0;
-  EXPECT_NEAR(products / (6.0 * 8192 * 512 * (6 * 4 * 12 * 512 + 30522)), 1, 1e-3);
 }
 
 TEST_F(Profiled, AFileThatCannotBeWrittenIsNamed) {
