@@ -10,7 +10,7 @@
 namespace spikefit {
 namespace {
 
-// A first pass that builds nothing, so that a hostile document costs no more than its length.
+// Checks the limits in a first pass that builds no tree, so that a document past them takes little time or memory.
 class Checker : public nlohmann::json_sax<Json> {
  public:
   Checker(std::string_view source, ErrorKind kind) : source_(source), kind_(kind) {}

@@ -14,7 +14,7 @@ using Json = nlohmann::ordered_json;
 
 inline constexpr size_t kMaxJsonBytes = size_t{1} << 20;
 inline constexpr int kMaxJsonDepth = 32;
-// Looking a key up is linear, so a limit on them keeps parsing linear.
+// An object finds a key by comparing it with each in turn, so without this limit parsing would take quadratic time.
 inline constexpr int kMaxJsonKeys = 4096;
 
 // Fails as `kind`, naming `source`, on bad syntax, a repeated key, or nesting or keys past the limits.

@@ -13,7 +13,8 @@ const fs::path& install_prefix() {
     Dl_info info{};
     void* map = nullptr;
     ::dladdr1(reinterpret_cast<void*>(&install_prefix), &info, &map, RTLD_DL_LINKMAP);
-    // The main program's entry has no name. Its link may end in " (deleted)" after a rebuild, which does no harm.
+    // The loader has no name for the main program, so /proc gives that. After a rebuild it may end in " (deleted)",
+    // which leaves its folder as it is.
     const char* library = map != nullptr ? static_cast<link_map*>(map)->l_name : "";
     const fs::path file = *library != '\0' ? fs::weakly_canonical(library) : fs::read_symlink("/proc/self/exe");
     return file.parent_path().parent_path();

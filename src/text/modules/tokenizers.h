@@ -14,7 +14,7 @@ struct TokenizersModule {
     const void* data;
     size_t size;
   };
-  // Called once, with bytes that last only for the call.
+  // The module calls `take` once, with bytes that last only for that call.
   struct Reply {
     void* context;
     void (*take)(void* context, Bytes bytes);

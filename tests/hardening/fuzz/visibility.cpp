@@ -20,7 +20,9 @@ void read(std::string_view input) {
   if (take_choice(input, 2) == 1) visibility.cuda_visible_devices = input;
   visibility.nvidia_visible_devices = input;
 
-  const auto [uuid, reason] = select_card(visibility, rank);
+  const Selection selection = select_card(visibility, rank);
+  const std::string& uuid = selection.uuid;
+  const std::string reason = selection.reason ? selection.reason->text : "";
   require(uuid.empty() != reason.empty(), "there is a card or a reason");
   require(std::ranges::none_of(reason, [](unsigned char c) { return c < ' '; }), "a reason has no control character");
   if (uuid.empty()) throw Error(ErrorKind::cuda_unavailable, reason);
