@@ -54,6 +54,7 @@ struct Job {
   std::optional<int64_t> best_step;
   bool damaged = false;                     // Its record cannot be read, and `error` says why. It can only be deleted.
   std::optional<std::string> text_summary;  // One line on the text that it trains on, and what was left out.
+  std::optional<Message> text_summary_message;  // The same line, with its codes.
 
   bool ended() const { return state != JobState::starting && state != JobState::running; }
   bool resumable() const { return ended() && state != JobState::completed && !damaged; }

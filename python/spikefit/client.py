@@ -208,7 +208,7 @@ class Client:
         return cast(dict[str, Any], self._json("GET", "config"))
 
     def preset(self, name: str) -> Request:
-        """The fields that `small`, `base` or `large` fills."""
+        """The fields that a preset, such as `quick` or `small`, fills."""
         presets: dict[str, Request] = self.config()["presets"]
         if name not in presets:
             message = f"preset must be one of {', '.join(presets)}, not {name!r}."

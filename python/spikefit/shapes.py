@@ -91,6 +91,7 @@ class Dataset(TypedDict):
     preview: str
     created_at: str
     summary: str
+    summary_message: Message
     files: int
     text_field: str | None
     empty_records: int
@@ -241,6 +242,7 @@ class Job(TypedDict):
     best_step: int | None
     damaged: bool
     text_summary: str | None
+    text_summary_message: Message | None
 
 
 class Jobs(TypedDict):

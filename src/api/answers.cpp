@@ -43,7 +43,7 @@ const Object<ModelList>& describe(Of<ModelList>) {
 }
 
 const Object<text::Dataset>& describe(Of<text::Dataset>) {
-  static const Object<text::Dataset> object{"Dataset", 
+  static const Object<text::Dataset> object{"Dataset",
       "A stored text. One that is `damaged` can only be deleted or added again, and `error` says why", {
     {"dataset_id", &text::Dataset::id},
     {"name", &text::Dataset::name},
@@ -52,6 +52,7 @@ const Object<text::Dataset>& describe(Of<text::Dataset>) {
     {"preview", &text::Dataset::preview},
     {"created_at", &text::Dataset::created, KeyKind::time},
     {"summary", [](const text::Dataset& dataset) { return text::summary(jobs::home_path(), dataset).text; }},
+    {"summary_message", [](const text::Dataset& dataset) { return text::summary(jobs::home_path(), dataset); }},
     {"files", [](const text::Dataset& dataset) { return dataset.reading.files; }},
     {"text_field", [](const text::Dataset& dataset) { return unless_empty(dataset.reading.fields); }},
     {"empty_records", [](const text::Dataset& dataset) { return dataset.reading.empty_records; }},

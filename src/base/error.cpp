@@ -42,14 +42,12 @@ InvalidRequest::InvalidRequest(FieldMessages messages)
 
 InvalidRequest::InvalidRequest(const Fields& fields) : InvalidRequest(without_codes(fields)) {}
 
-void fail_with(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
-  throw Error(kind, fmt::vformat(format, args));
-}
-
 void fail_on_file(std::string_view action, const std::filesystem::path& path, int code) {
-  const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  fail(full ? ErrorKind::disk_full : ErrorKind::io, full ? "disk_full" : "file_error",
-       "Cannot {action} {path}: {cause}.", action, path.string(), std::generic_category().message(code));
+  const std::string cause = std::generic_category().message(code);
+  if (code == ENOSPC || code == EDQUOT || code == EFBIG) {
+    fail(ErrorKind::disk_full, "disk_full", "Cannot {action} {path}: {cause}.", action, path.string(), cause);
+  }
+  fail(ErrorKind::io, "file_error", "Cannot {action} {path}: {cause}.", action, path.string(), cause);
 }
 
 }  // namespace spikefit

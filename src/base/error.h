@@ -20,13 +20,6 @@ template <typename... Args>
   throw InvalidRequest(field, message(code, sentence, args...));
 }
 
-[[noreturn]] void fail_with(ErrorKind kind, fmt::string_view format, fmt::format_args args);
-
-template <typename... Args>
-[[noreturn]] void fail_uncoded(ErrorKind kind, fmt::format_string<const Args&...> format, const Args&... args) {
-  fail_with(kind, format, fmt::make_format_args(args...));
-}
-
 // Throws "Cannot <action> <path>: <cause>." A full disk or quota is `disk_full`; all else is `io`.
 [[noreturn]] void fail_on_file(std::string_view action, const std::filesystem::path& path, int code = errno);
 

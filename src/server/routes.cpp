@@ -77,7 +77,7 @@ Reply metrics(Given given) {
 Reply upload(Given given) {
   static const int64_t limit = api::config()["limits"]["upload_bytes"];
   if (std::cmp_greater(given.call.declared_bytes, limit)) {
-    fail(ErrorKind::too_large, "upload_declared_too_large", "The upload is over the limit of {limit} bytes.",
+    fail(ErrorKind::too_large, "upload_too_large", "The upload is over the limit of {limit} bytes.",
          with_commas(limit));
   }
   const api::Upload file{given.query["name"], optional<std::string>(given, "encoding"),

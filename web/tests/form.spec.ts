@@ -12,7 +12,7 @@ test("has a control for each field of /config, with the policy's ten on view", a
   await openForm(page);
   for (const { name, primary } of fields) {
     await expect(field(page, name), name).toHaveCount(name === "connectivity" ? 0 : 1);
-    await expect(field(page, name), name).toBeVisible({ visible: primary || name === "dataset" });
+    await expect(field(page, name), name).toBeVisible({ visible: primary || name.endsWith("dataset") });
   }
   await button(page, "base").click();
   for (const [name, value] of Object.entries(presets.base)) await expect(field(page, name)).toHaveValue(String(value));

@@ -1,7 +1,9 @@
-import { readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Page } from "@playwright/test";
 import type { Generation } from "../src/api/types.ts";
-import { button, confirm, field, MARKUP, openForm, panel, settled, test } from "./fixtures.ts";
+import { button, chooseFile, confirm, field, formValues, MARKUP, openForm, panel, settled, test } from "./fixtures.ts";
 import { TINY } from "./server.ts";
 
 const { expect } = test;
@@ -126,6 +128,53 @@ test("shows why a job failed", async ({ page, server }) => {
   await page.goto(`/#/jobs/${job_id}`);
   await expect(page.getByRole("alert")).toContainText("No usable GPU");
   await expect(page.getByRole("alert")).toContainText(`${error?.message}`);
+});
+
+test.describe("in Japanese", () => {
+  test.use({ locale: "ja-JP", expectedFailures: /422/ });
+
+  test("says the server's sentences by their codes, with their values", async ({ page }) => {
+    await openForm(page, { ...TINY, d_model: 4 });
+    await expect(page.getByText("d_model には、8〜16,384 の整数を入力してください。")).toBeVisible();
+    await chooseFile(page, "a.jsonl", '{"text": "a"}\n{"text": 1}\n');
+    await expect(page.getByRole("alert")).toContainText(
+      "a.jsonl の 2 行目のフィールド「text」は文字列ではありません。",
+    );
+    await chooseFile(page, "b.txt", "春はあけぼの。");
+    await expect(page.getByText("テキスト: b.txt（1 ファイル、1 文書、21 バイト）。除外: なし。")).toBeVisible();
+  });
+});
+
+test("a preset replaces the last one's fields, and another text can validate", async ({ page, server }) => {
+  await openForm(page);
+  await button(page, "thorough").click();
+  await expect(field(page, "neuron_type")).toHaveValue("ILIF");
+  await button(page, "small").click();
+  expect(await formValues(page)).toMatchObject({ neuron_type: "LIF", optimizer: "adamw", dropout: "0" });
+
+  await openForm(page, TINY);
+  await chooseFile(page, "held.txt", "A line to validate on.\n".repeat(50));
+  await field(page, "validation_dataset").selectOption({ index: 1 });
+  await field(page, "dataset").selectOption("");
+  await button(page, "Start training").click();
+  await expect(page.getByText("Held out for validation: held.txt")).toBeVisible();
+  expect((await server.jobs())[0]?.request.validation_dataset).toBeTruthy();
+});
+
+test("a damaged job or model shows no made-up figures, and can be deleted", async ({ page, server }) => {
+  const { job_id, model_id } = await server.train({ validation_fraction: 0 });
+  const home = join(server.folder, "home");
+  const damage = "UPDATE jobs SET record = ''; UPDATE models SET summary = ''";
+  const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+  execFileSync("python3", ["-c", script, join(home, "store.sqlite"), damage]);
+  for (const file of [`jobs/${job_id}/job.json`, `models/${model_id}/config.json`]) writeFileSync(join(home, file), "");
+  for (const address of [`models/${model_id}`, `jobs/${job_id}`]) {
+    await page.goto(`/#/${address}`);
+    await expect(page.getByRole("alert")).toContainText("deleted");
+    await expect(page.locator("main dl")).toHaveCount(0);
+    await confirm(page, "Delete");
+    await expect(page.getByText(/No (jobs|models) yet/)).toBeVisible();
+  }
 });
 
 test("charts a run of one step, and one that diverged, on either scale", async ({ page, server }) => {

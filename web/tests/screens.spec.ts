@@ -61,8 +61,9 @@ for (const { words, ...look } of LOOKS) {
       await expect(page.locator(".raster")).toBeVisible();
       await inspect(page, "model");
 
-      await page.setExtraHTTPHeaders({ "X-Forwarded-For": "127.0.0.1" });
-      await visit("jobs", "[name=token]", "token");
+      await page.goto("/#token=wrong");
+      await expect(field(page, "token")).toBeVisible();
+      await inspect(page, "token");
     });
   });
 }

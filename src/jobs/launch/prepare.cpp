@@ -140,6 +140,7 @@ Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
   if (validation) request.validation_dataset = validation->id;
   const Message taken = text::summary(dataset, validation ? &*validation : nullptr, request.validation_fraction);
   job.text_summary = taken.text;
+  job.text_summary_message = taken;
   job.steps = steps_of(request, dataset, validation, tokenizer);
   record.dataset_id = dataset.id;
   record.threads = query.threads;

@@ -35,6 +35,7 @@ const Object<Job>& describe(Of<Job>) {
     {"best_step", &Job::best_step},
     {"damaged", &Job::damaged, KeyKind::added},
     {"text_summary", &Job::text_summary},
+    {"text_summary_message", &Job::text_summary_message},
   }};
   return object;
 }

@@ -28,7 +28,8 @@ export const api = {
 
   jobs: (query: Query, signal: AbortSignal) => call<Jobs>("GET", "/jobs", { query, signal }),
   job: (id: string, signal: AbortSignal) => call<Job>("GET", `/jobs/${encodeURIComponent(id)}`, { signal }),
-  cancelJob: (id: string) => call<Job>("POST", `/jobs/${id}/cancel`),
+  cancelJob: (id: string, force: boolean) =>
+    call<Job>("POST", `/jobs/${id}/cancel`, { query: { force: String(force) } }),
   resumeJob: (id: string) => call<Job>("POST", `/jobs/${id}/resume`),
   deleteJob: (id: string) => call("DELETE", `/jobs/${id}`),
   metrics: (id: string, signal: AbortSignal) =>

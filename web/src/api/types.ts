@@ -73,6 +73,7 @@ export type Dataset = {
   preview: string;
   created_at: string;
   summary: string;
+  summary_message: Message;
   files: number;
   text_field: string | null;
   empty_records: number;
@@ -215,6 +216,7 @@ export type Job = {
   best_step: number | null;
   damaged: boolean;
   text_summary: string | null;
+  text_summary_message: Message | null;
 };
 
 export type JobState = "starting" | "running" | "completed" | "failed" | "cancelled" | "interrupted";

@@ -30,6 +30,7 @@ export function CapacityPanel({ capacity, gpuFound, onRemedy }: RemedyProps & { 
           <Holders report={report} />
           <p class="help">
             {report.parameters !== null && t().parameterCount(whole(report.parameters))}
+            {report.disk_mb !== null && t().diskNeed(mib(report.disk_mb))}
             {report.checked ? t().notAReservation : t().uncheckedLaunch}
           </p>
         </div>

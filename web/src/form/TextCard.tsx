@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
 import { useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
-import type { Config, Message } from "../api/types.ts";
-import { bytes, percent, whole } from "../i18n/format.ts";
+import type { Config, Dataset, Message } from "../api/types.ts";
+import { bytes, percent } from "../i18n/format.ts";
 import { t, translate } from "../i18n/index.ts";
 import { Button } from "../ui/Button.tsx";
 import { Control, TextControl } from "../ui/Control.tsx";
@@ -91,7 +91,37 @@ function Uploader({ config }: { config: Config }) {
   );
 }
 
-export function TextCard({ config, fault }: { config: Config; fault?: Message }) {
+/** The stored datasets, and the chosen id even if it is not one of them, since it is what would be sent. */
+function DatasetOptions({ datasets, id }: { datasets: Dataset[]; id: string }) {
+  return (
+    <>
+      {id !== "" && !datasets.some((dataset) => dataset.dataset_id === id) && <option value={id}>{id}</option>}
+      {datasets.map(({ dataset_id, name, damaged, bytes: size }) => (
+        <option key={dataset_id} value={dataset_id}>
+          {name || dataset_id} · {damaged ? t().damaged : bytes(size)}
+        </option>
+      ))}
+    </>
+  );
+}
+
+function ValidationControl({ datasets, fault }: { datasets: Dataset[]; fault?: Message }) {
+  const name = "validation_dataset";
+  const id = draft.value[name] ?? "";
+  const [label = name, help] = t().fields[name] ?? [];
+  return (
+    <Control {...{ label, help }} fault={fault && translate(fault)}>
+      {(attributes) => (
+        <select {...attributes} name={name} value={id} onChange={(event) => setField(name, event.currentTarget.value)}>
+          <option value="">{t().heldOutPart}</option>
+          <DatasetOptions {...{ datasets, id }} />
+        </select>
+      )}
+    </Control>
+  );
+}
+
+export function TextCard({ config, faults }: { config: Config; faults: Record<string, Message> }) {
   const id = draft.value.dataset ?? "";
   // An upload that has just ended is not in the last list, so the list is asked for again with each new id.
   const list = useResource(
@@ -101,8 +131,8 @@ export function TextCard({ config, fault }: { config: Config; fault?: Message })
   );
   const datasets = list.data?.datasets ?? [];
   const chosen = datasets.find((dataset) => dataset.dataset_id === id);
-  const isUnlisted = id !== "" && !chosen;
-  const isMissing = isUnlisted && list.data?.askedFor === id;
+  const isMissing = id !== "" && !chosen && list.data?.askedFor === id;
+  const fault = faults.dataset ?? (isMissing ? t().datasetMissing : chosen?.damaged && chosen.summary_message);
   const remove = async () => {
     await api.deleteDataset(id);
     setField("dataset", "");
@@ -111,8 +141,8 @@ export function TextCard({ config, fault }: { config: Config; fault?: Message })
     <Card title={t().trainingText}>
       <Control
         label={t().dataset}
-        fault={fault ? translate(fault) : isMissing ? t().datasetMissing : undefined}
-        help={chosen?.documents ? t().documents(whole(chosen.documents)) : undefined}
+        fault={fault ? translate(fault) : undefined}
+        help={chosen && translate(chosen.summary_message)}
       >
         {(attributes) => (
           <div class="box">
@@ -123,19 +153,14 @@ export function TextCard({ config, fault }: { config: Config; fault?: Message })
               onChange={(event) => setField("dataset", event.currentTarget.value)}
             >
               <option value="">{t().builtInSample}</option>
-              {isUnlisted && <option value={id}>{id}</option>}
-              {datasets.map((dataset) => (
-                <option key={dataset.dataset_id} value={dataset.dataset_id}>
-                  {dataset.name} · {bytes(dataset.bytes)}
-                </option>
-              ))}
+              <DatasetOptions {...{ datasets, id }} />
             </select>
             {chosen && (
               <ConfirmButton
                 compact
                 icon="trash"
                 label={t().delete}
-                question={t().deleteQuestion(chosen.name)}
+                question={t().deleteQuestion(chosen.name || id)}
                 consequence={t().deleteDatasetConsequence}
                 action={remove}
               />
@@ -143,8 +168,9 @@ export function TextCard({ config, fault }: { config: Config; fault?: Message })
           </div>
         )}
       </Control>
-      {chosen && <Verbatim label={t().preview}>{chosen.preview}</Verbatim>}
+      {chosen && !chosen.damaged && <Verbatim label={t().preview}>{chosen.preview}</Verbatim>}
       <Uploader config={config} />
+      <ValidationControl datasets={datasets} fault={faults.validation_dataset} />
     </Card>
   );
 }

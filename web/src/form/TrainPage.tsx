@@ -15,7 +15,18 @@ import { Icon } from "../ui/Icon.tsx";
 import { Segments } from "../ui/Segments.tsx";
 import { Card, Failure, Notice, PageHead } from "../ui/states.tsx";
 import { CommandButton } from "./CommandDialog.tsx";
-import { asDraft, draft, isChanged, layout, linkTo, openLink, requestOf, setDraft, setField } from "./draft.ts";
+import {
+  applies,
+  asDraft,
+  draft,
+  isChanged,
+  layout,
+  linkTo,
+  openLink,
+  requestOf,
+  setDraft,
+  setField,
+} from "./draft.ts";
 import { FieldControl } from "./FieldControl.tsx";
 import { TextCard } from "./TextCard.tsx";
 import { TokenizerControl } from "./TokenizerControl.tsx";
@@ -24,16 +35,20 @@ import { isUploading } from "./upload.ts";
 function Presets({ config, request }: { config: Config; request: Values }) {
   const names = Object.keys(config.presets);
   const fieldsOf = (name: string) => config.presets[name] ?? {};
+  const values: Values = { ...config.defaults, ...request };
   const isMatch = (name: string) =>
-    Object.entries(fieldsOf(name)).every(([field, value]) => !(field in request) || request[field] === value);
+    Object.entries(fieldsOf(name)).every(
+      ([field, value]) => !applies(field, values.architecture) || values[field] === value,
+    );
+  const chosen = names.find(isMatch);
+  // Not every preset fills the same fields, so the values of the last one are taken out first.
+  const choose = (name: string) => {
+    const others = Object.entries(draft.value).filter(([field]) => !(chosen && field in fieldsOf(chosen)));
+    setDraft({ ...Object.fromEntries(others), ...asDraft(fieldsOf(name)) });
+  };
   return (
     <div class="actions">
-      <Segments
-        label={t().presets}
-        options={names}
-        chosen={names.find(isMatch)}
-        onChoose={(name) => setDraft({ ...draft.value, ...asDraft(fieldsOf(name)) })}
-      />
+      <Segments label={t().presets} options={names} chosen={chosen} onChoose={choose} />
       <Button kind="quiet" onClick={() => setDraft({})}>
         {t().reset}
       </Button>
@@ -125,7 +140,7 @@ export function TrainPage({ config }: { config: Config }) {
           <Card title={t().modelAndBatch} tools={<Presets {...{ config, request }} />}>
             <div class="grid four">{primary.map(control)}</div>
           </Card>
-          <TextCard config={config} fault={faults.dataset} />
+          <TextCard config={config} faults={faults} />
           <details ref={fold} class="card">
             <summary>
               <Icon name="chevron" />

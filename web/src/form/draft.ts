@@ -56,7 +56,8 @@ export function layout(config: Config): { primary: Field[]; more: Field[] } {
   const primary = config.fields
     .filter((field) => field.primary)
     .flatMap((field) => (field.name === "n_heads" ? named("n_heads", "connectivity") : field));
-  const more = config.fields.filter((field) => !primary.includes(field) && field.name !== "dataset");
+  const elsewhere = [...primary, ...named("dataset", "validation_dataset")];
+  const more = config.fields.filter((field) => !elsewhere.includes(field));
   return { primary: primary.filter((field) => applies(field.name, draft.value.architecture)), more };
 }
 
@@ -84,10 +85,14 @@ export function openLink(config: Config, query: URLSearchParams): string[] {
   return [...query.keys()].filter((name) => !config.fields.some((field) => field.name === name));
 }
 
-/** Opens the form on a stored request. A micro_batch_size equal to batch_size is left blank, so that it follows. */
+/** Opens the form on a stored request. A value that was automatic is left blank, so that it follows the others. */
 export function editRequest(request: Values): void {
-  const isWholeBatch = request.micro_batch_size === request.batch_size;
-  setDraft(asDraft(isWholeBatch ? { ...request, micro_batch_size: null } : request));
+  const automatic = {
+    micro_batch_size: request.batch_size,
+    warmup_steps: Math.min(100, Math.floor(Number(request.steps) / 10)),
+  };
+  const blanks = Object.entries(automatic).flatMap(([name, value]) => (request[name] === value ? [[name, null]] : []));
+  setDraft(asDraft({ ...request, ...Object.fromEntries(blanks) }));
   go("#/");
 }
 

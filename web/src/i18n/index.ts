@@ -32,6 +32,8 @@ export function t(): Words {
 /** A sentence from the server, in the present language. One whose code the catalog lacks stays in English. */
 export function translate(said: Message | string): string {
   if (typeof said === "string") return said;
+  // The arguments of this one are the sentences of the fields at fault.
+  if (said.code === "several_fields") return Object.values(said.arguments).map(translate).join(" ");
   const { sentences } = t();
   const sentence = Object.hasOwn(sentences, said.code) ? sentences[said.code] : undefined;
   return sentence?.replace(/\{(\w+)\}/g, (whole, name) => translate(said.arguments[name] ?? whole)) ?? said.message;

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
 import type { Job } from "../api/types.ts";
-import { loss, moment, whole } from "../i18n/format.ts";
+import { loss, moment, NONE, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { go } from "../shell/router.ts";
 import { Button } from "../ui/Button.tsx";
@@ -31,13 +31,13 @@ export function JobList() {
             type="checkbox"
             aria-label={t().pick(titleOf(job))}
             checked={isPicked}
-            disabled={!isPicked && picked.length >= MAX_COMPARED}
+            disabled={job.damaged || (!isPicked && picked.length >= MAX_COMPARED)}
             onChange={() => setPicked(isPicked ? picked.filter((other) => other !== id) : [...picked, id])}
           />
         </td>
         <th scope="row">
           <a href={`#/jobs/${id}`}>{titleOf(job)}</a>
-          <small>{summaryOf(job.request)}</small>
+          {!job.damaged && <small>{summaryOf(job.request)}</small>}
         </th>
         <td>
           <StateBadge job={job} />
@@ -49,12 +49,12 @@ export function JobList() {
         </td>
         <td class="from-tablet">
           <Progress job={job} />
-          <small>{stepsOf(job)}</small>
+          {!job.damaged && <small>{stepsOf(job)}</small>}
         </td>
         <td class="number from-desk">{loss(job.train_loss)}</td>
         <td class="number from-tablet">{loss(job.validation_loss)}</td>
         <td class="number from-desk">{whole(job.tokens_per_second)}</td>
-        <td class="number muted from-desk">{moment(job.created_at)}</td>
+        <td class="number muted from-desk">{job.damaged ? NONE : moment(job.created_at)}</td>
       </tr>
     );
   };

@@ -16,14 +16,34 @@ import { FiringCard, LossCard, SpeedCard } from "./JobCharts.tsx";
 import { isLive, Progress, RequestCard, StateBadge, stepsOf, titleOf } from "./job.tsx";
 import { metricsPause } from "./metrics.ts";
 
+function DeleteButton({ job }: { job: Job }) {
+  return (
+    <ConfirmButton
+      icon="trash"
+      label={t().delete}
+      question={t().deleteQuestion(titleOf(job))}
+      consequence={t().deleteJobConsequence}
+      action={() => api.deleteJob(job.job_id).then(() => go("#/jobs"))}
+    />
+  );
+}
+
 function Actions({ job, action, reload }: { job: Job; action: Action; reload(): void }) {
   const id = job.job_id;
+  // A job that was asked to cancel, and is still live, can be forced.
+  const force = job.cancel_requested;
   return (
     <>
       {job.model_id && (
         <a class="button primary" href={`#/models/${job.model_id}`}>
           <Icon name="spike" />
           {t().openModel}
+        </a>
+      )}
+      {job.best_model_id && job.best_model_id !== job.model_id && (
+        <a class="button" href={`#/models/${job.best_model_id}`}>
+          <Icon name="spike" />
+          {t().openBestModel}
         </a>
       )}
       {job.resumable && (
@@ -44,22 +64,15 @@ function Actions({ job, action, reload }: { job: Job; action: Action; reload(): 
       </Button>
       {isLive(job) ? (
         <ConfirmButton
-          key="cancel"
+          key={force}
           icon="stop"
-          label={t().cancelJob}
+          label={force ? t().stopNow : t().cancelJob}
           question={t().cancelQuestion(titleOf(job))}
-          consequence={t().cancelConsequence}
-          action={() => api.cancelJob(id).then(reload)}
+          consequence={force ? t().stopNowConsequence : t().cancelConsequence}
+          action={() => api.cancelJob(id, force).then(reload)}
         />
       ) : (
-        <ConfirmButton
-          key="delete"
-          icon="trash"
-          label={t().delete}
-          question={t().deleteQuestion(titleOf(job))}
-          consequence={t().deleteJobConsequence}
-          action={() => api.deleteJob(id).then(() => go("#/jobs"))}
-        />
+        <DeleteButton job={job} />
       )}
     </>
   );
@@ -75,9 +88,13 @@ function ProgressCard({ job }: { job: Job }) {
         {isLive(job) && <Figure label={t().timeLeft}>{duration(job.seconds_left)}</Figure>}
         <Figure label={t().trainLoss}>{loss(job.train_loss)}</Figure>
         <Figure label={t().validationLoss}>{loss(job.validation_loss)}</Figure>
+        {job.best_step !== null && job.best_validation_loss !== job.validation_loss && (
+          <Figure label={t().bestLoss(whole(job.best_step))}>{loss(job.best_validation_loss)}</Figure>
+        )}
         <Figure label={t().speed}>{whole(job.tokens_per_second)}</Figure>
       </dl>
       <Progress job={job} />
+      {job.text_summary_message && <p class="help">{translate(job.text_summary_message)}</p>}
       {(phase || checkpoint) && <p class="help">{[phase, checkpoint].filter(Boolean).join(" · ")}</p>}
     </section>
   );
@@ -149,6 +166,16 @@ export function JobPage({ config, id }: { config: Config; id: string }) {
       <>
         <PageHead title={id} back={back} />
         <Pending error={error} />
+      </>
+    );
+  }
+  if (job.damaged) {
+    return (
+      <>
+        <PageHead title={id} back={back} badge={<StateBadge job={job} />}>
+          <DeleteButton job={job} />
+        </PageHead>
+        <Notice tone="bad">{translate(job.error ?? t().damagedHint)}</Notice>
       </>
     );
   }

@@ -26,6 +26,7 @@ const TONES = {
 };
 
 export function StateBadge({ job }: { job: Job }) {
+  if (job.damaged) return <span class="badge bad">{t().damaged}</span>;
   const isCancelling = job.cancel_requested && isLive(job);
   return <span class={`badge ${TONES[job.state]}`}>{isCancelling ? t().cancelling : t().states[job.state]}</span>;
 }

@@ -21,14 +21,23 @@ export function ModelActions({ model, compact, saving, onDeleted }: Props) {
   const id = model.model_id;
   return (
     <>
-      <Button icon="plus" compact={compact} label={t().trainFurther} onClick={() => continueFrom(id, model.request)} />
-      <Button
-        icon="download"
-        compact={compact}
-        label={t().download}
-        busy={saving.busy}
-        onClick={() => saving.run(() => api.saveModel(id))}
-      />
+      {!model.damaged && (
+        <>
+          <Button
+            icon="plus"
+            compact={compact}
+            label={t().trainFurther}
+            onClick={() => continueFrom(id, model.request)}
+          />
+          <Button
+            icon="download"
+            compact={compact}
+            label={t().download}
+            busy={saving.busy}
+            onClick={() => saving.run(() => api.saveModel(id))}
+          />
+        </>
+      )}
       <ConfirmButton
         icon="trash"
         compact={compact}

@@ -14,11 +14,11 @@ function Row({ model, onDeleted }: { model: Model; onDeleted(): void }) {
     <tr>
       <th scope="row">
         <a href={`#/models/${model.model_id}`}>{titleOf(model)}</a>
-        <small>{summaryOf(model.request)}</small>
+        <small>{model.damaged ? t().damaged : summaryOf(model.request)}</small>
         <Failure error={saving.error} />
       </th>
-      <td class="number from-tablet">{compact(model.parameters)}</td>
-      <td class="number from-desk">{whole(model.steps)}</td>
+      <td class="number from-tablet">{compact(model.damaged ? null : model.parameters)}</td>
+      <td class="number from-desk">{whole(model.damaged ? null : model.steps)}</td>
       <td class="number from-tablet">{loss(model.validation_loss)}</td>
       <td class="number from-desk">{bytes(model.bytes)}</td>
       <td class="number muted from-desk">{moment(model.created_at)}</td>

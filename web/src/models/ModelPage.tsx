@@ -5,7 +5,7 @@ import { bytes, loss, moment, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { RequestCard } from "../jobs/job.tsx";
 import { go } from "../shell/router.ts";
-import { Failure, Figure, PageHead, Pending } from "../ui/states.tsx";
+import { Failure, Figure, Notice, PageHead, Pending } from "../ui/states.tsx";
 import { ModelActions, titleOf } from "./ModelActions.tsx";
 import { Prompt } from "./Prompt.tsx";
 
@@ -42,15 +42,21 @@ export function ModelPage({ config, id }: { config: Config; id: string }) {
         <ModelActions {...{ model, saving }} onDeleted={() => go("#/models")} />
       </PageHead>
       <Failure error={saving.error} />
-      <dl class="card figures">
-        <Figure label={t().parameters}>{whole(model.parameters)}</Figure>
-        <Figure label={t().vocabularySize}>{whole(model.vocab_size)}</Figure>
-        <Figure label={t().steps}>{whole(model.steps)}</Figure>
-        <Figure label={t().validationLoss}>{loss(model.validation_loss)}</Figure>
-        <Figure label={t().size}>{bytes(model.bytes)}</Figure>
-      </dl>
-      <Prompt {...{ config, id }} title={t().generateText} />
-      <RequestCard request={model.request} />
+      {model.damaged ? (
+        <Notice tone="bad">{t().damagedHint}</Notice>
+      ) : (
+        <>
+          <dl class="card figures">
+            <Figure label={t().parameters}>{whole(model.parameters)}</Figure>
+            <Figure label={t().vocabularySize}>{whole(model.vocab_size)}</Figure>
+            <Figure label={t().steps}>{whole(model.steps)}</Figure>
+            <Figure label={t().validationLoss}>{loss(model.validation_loss)}</Figure>
+            <Figure label={t().size}>{bytes(model.bytes)}</Figure>
+          </dl>
+          <Prompt {...{ config, id }} title={t().generateText} />
+          <RequestCard request={model.request} />
+        </>
+      )}
     </>
   );
 }

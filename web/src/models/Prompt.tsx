@@ -89,7 +89,7 @@ export function Prompt({ config, id, title }: { config: Config; id: string; titl
           )}
         </div>
       </Card>
-      {result?.raster && result.raster.tokens.length > 0 && <RasterCard raster={result.raster} />}
+      {result?.raster && result.raster.layers.length > 0 && <RasterCard raster={result.raster} />}
     </>
   );
 }
