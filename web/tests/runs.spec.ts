@@ -141,7 +141,9 @@ test.describe("in Japanese", () => {
       "a.jsonl の 2 行目のフィールド「text」は文字列ではありません。",
     );
     await chooseFile(page, "b.txt", "春はあけぼの。");
-    await expect(page.getByText("テキスト: b.txt（1 ファイル、1 文書、21 バイト）。除外: なし。")).toBeVisible();
+    await expect(
+      page.getByText("テキスト: b.txt（1 ファイル、1 文書、21 バイト）。除外: なし。", { exact: true }),
+    ).toBeVisible();
   });
 });
 

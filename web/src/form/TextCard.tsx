@@ -91,6 +91,12 @@ function Uploader({ config }: { config: Config }) {
   );
 }
 
+/** The dataset's summary, less a closing "Held out: nothing", since the run that is being set up may hold some out. */
+function contentsOf({ summary_message: summary }: Dataset): Message | string {
+  const { first = summary, second } = summary.arguments;
+  return typeof second === "object" && second.code === "nothing_held_out" ? first : summary;
+}
+
 /** The stored datasets, and the chosen id even if it is not one of them, since it is what would be sent. */
 function DatasetOptions({ datasets, id }: { datasets: Dataset[]; id: string }) {
   return (
@@ -142,7 +148,7 @@ export function TextCard({ config, faults }: { config: Config; faults: Record<st
       <Control
         label={t().dataset}
         fault={fault ? translate(fault) : undefined}
-        help={chosen && translate(chosen.summary_message)}
+        help={chosen && translate(contentsOf(chosen))}
       >
         {(attributes) => (
           <div class="box">
