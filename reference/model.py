@@ -271,7 +271,7 @@ class SpikingEvoTextLM(nn.Module):
     def forward(self, tokens: Tensor, fire: Neurons | None = None) -> Tensor:
         fire = fire or Neurons(self.config)
         embedded = self.embedding(tokens)
-        x = embedded.expand(self.config.time_steps if self.config.neuron_type in DYNAMICS else 1, -1, -1, -1)
+        x = embedded.expand(fire.config.time_steps if fire.config.neuron_type in DYNAMICS else 1, -1, -1, -1)
         for block in self.blocks:
             x = block(x, fire)
         return self.head(self.readout_gain * rms_norm(x.mean(0) + self.readout_mix * embedded))

@@ -13,6 +13,7 @@
 #include "spikefit/error.h"
 #include "spikefit/job.h"
 #include "spikefit/request.h"
+#include "spikefit/sharing.h"
 
 // The C++ SDK. State lives in $SPIKEFIT_HOME, shared with the command line and the server. Failures are Errors.
 namespace spikefit {
@@ -27,6 +28,17 @@ struct Text {
   std::optional<std::string> text_field;
   std::optional<std::string> delimiter;
 };
+
+enum class TokenizerKind { bpe, word };
+
+struct TokenizerOptions {
+  TokenizerKind kind = TokenizerKind::bpe;
+  std::optional<int64_t> vocab_size;  // The most tokens. Unless given: 8,192 for `bpe`, and every word for `word`.
+  std::string name;                   // Made from its digest unless given.
+};
+
+// Learns a tokenizer from a text, and returns the name to give as a request's `tokenizer`.
+std::string train_tokenizer(const Text& text, const TokenizerOptions& options = {});
 
 struct Gate {
   // Called with each refusal. Returning true asks again, with the same request, a second later.

@@ -3,6 +3,7 @@
 from .client import Client
 from .errors import AccessDenied, Conflict, DoesNotFit, Error, InvalidRequest, JobFailed, NotFound, Unreachable
 from .shapes import Capacity, Dataset, Devices, Generation, Job, Message, Metric, Model, Remedy, Request, Tokenizer
+from .tracking import log_to_tensorboard, log_to_wandb
 
 __all__ = [
     "AccessDenied",
@@ -25,4 +26,6 @@ __all__ = [
     "Request",
     "Tokenizer",
     "Unreachable",
+    "log_to_tensorboard",
+    "log_to_wandb",
 ]

@@ -7,16 +7,17 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, Literal, cast
 from urllib.parse import quote
 
 from . import transport
 from .errors import DoesNotFit, InvalidRequest, JobFailed
-from .folders import packed
+from .folders import MODEL_FILES, packed, unpack
 from .local import LocalServer
 from .shapes import Capacity, Cleanup, Dataset, Device, Devices, Generation, Job, Metric, Model, Request, Tokenizer
 
 OnProgress = Callable[[Job], object]
+ModelFormat = Literal["spikefit", "transformers"]
 
 
 class Client:
@@ -155,6 +156,17 @@ class Client:
         """All of them, newest first."""
         return self._all("models", "model_id")
 
+    def import_model(self, path: str | os.PathLike[str], *, edited: bool = False) -> Model:
+        """Checks a model folder or a downloaded tar, and adds it. A tar must match its manifest unless `edited`."""
+        given = Path(path)
+        query = {"edited": "true" if edited or given.is_dir() else None}
+        with packed(given, only=MODEL_FILES) if given.is_dir() else given.open("rb") as file:
+            return cast(Model, json.loads(b"".join(self._call("POST", ("models",), query, file))))
+
+    def export_model(self, model_id: str, folder: str | os.PathLike[str], *, format: ModelFormat = "spikefit") -> None:
+        """Writes the model into a missing or empty folder, for spikefit or for Hugging Face's `transformers`."""
+        unpack(self._call("GET", ("models", model_id, "download"), {"format": format}, None), Path(folder))
+
     def download(self, model_id: str, path: str | os.PathLike[str]) -> None:
         """Writes the model's folder as a tar file, whole or not at all. It never replaces a file."""
         if os.path.lexists(path):
@@ -195,6 +207,18 @@ class Client:
     def fetch_tokenizer(self, name: str) -> Tokenizer:
         """Has the server fetch a Hugging Face tokenizer, so that capacity() knows its vocabulary."""
         return cast(Tokenizer, self._json("POST", "tokenizers", body={"name": name}))
+
+    def train_tokenizer(
+        self,
+        dataset_id: str,
+        *,
+        kind: Literal["bpe", "word"] = "bpe",
+        vocab_size: int | None = None,
+        name: str | None = None,
+    ) -> Tokenizer:
+        """Learns a tokenizer from an uploaded text. Give the answer's `name` as a request's `tokenizer`."""
+        query = {"kind": kind, "vocab_size": vocab_size, "name": name}
+        return cast(Tokenizer, self._json("POST", "datasets", dataset_id, "tokenizer", query=query))
 
     def clean(self, *, dry_run: bool = False) -> Cleanup:
         """Removes the checkpoints, texts and caches that no job or model needs. `dry_run` only says what would go."""

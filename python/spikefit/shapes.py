@@ -309,6 +309,7 @@ class Model(TypedDict):
     bytes: int
     created_at: str
     damaged: bool
+    changed_files: list[str]
 
 
 class Models(TypedDict):

@@ -90,7 +90,11 @@ struct Download {
   int64_t bytes = 0;
   std::function<void(const ByteSink&)> write;
 };
-Download download_model(const std::string& model_id);
+// `format` is "spikefit" or "transformers".
+Download download_model(const std::string& model_id, const std::string& format);
+// Adds the model in such a tar file, which `body` gives as for add_dataset(). Unless it is `edited`, it must match its
+// manifest.
+Json import_model(const std::function<void(const ByteSink&)>& body, bool edited);
 
 // A GeneratedText. `id` is a model's or a job's, and `options` has any of generation_fields(). The device is cpu
 // unless given. It runs in a child process, which is ended as soon as `keep_going` says no. One that does not fit its
@@ -100,5 +104,12 @@ Json generate(const std::string& id, const Json& options, const std::function<bo
 Json tokenizers();
 // {"name": "openai-community/gpt2"} fetches it.
 Json fetch_tokenizer(const Json& body);
+
+struct TokenizerTraining {
+  std::string kind = "bpe";  // Or "word".
+  std::optional<int64_t> vocab_size;
+  std::string name;  // Empty asks for one made from the digest.
+};
+Json train_tokenizer(const std::string& dataset_id, const TokenizerTraining& training);
 
 }  // namespace spikefit::api

@@ -48,7 +48,9 @@ int64_t scored_bytes(const text::Tokenizer& tokenizer, const text::TokenFile& fi
   return std::max<int64_t>(1, file.text_bytes - std::ssize(tokenizer.decode(others)));
 }
 
-jobs::StoredModel find_stored(const std::string& name, bool or_folder) {
+}  // namespace
+
+jobs::StoredModel api::find_stored(const std::string& name, bool or_folder) {
   std::error_code ignored;
   if (or_folder && fs::is_directory(name, ignored)) return {ModelFolder(name)};
   jobs::Database store;
@@ -58,8 +60,6 @@ jobs::StoredModel find_stored(const std::string& name, bool or_folder) {
   }
   return jobs::open_model(store, name);
 }
-
-}  // namespace
 
 Model::State api::open_model(const std::string& name, Device device, bool or_folder) {
   jobs::StoredModel stored = find_stored(name, or_folder);

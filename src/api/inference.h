@@ -16,6 +16,7 @@ struct Model::State {
 namespace api {
 
 // By its id or its job's, or with `or_folder` by its path.
+jobs::StoredModel find_stored(const std::string& name, bool or_folder);
 Model::State open_model(const std::string& name, Device device, bool or_folder);
 
 // The refusal of a generation or an evaluation. Its request is the model's own, so its report has no remedies.

@@ -16,9 +16,6 @@ namespace spikefit::api {
 
 namespace store = spikefit::jobs;
 
-namespace {
-
-// The base's fields, as defaults for a request that trains it further.
 Json defaults_from(Request base, const Json& given) {
   // What followed from the base's steps or batch follows from the new ones.
   if (base.steps && base.warmup_steps == default_warmup_steps(*base.steps)) base.warmup_steps.reset();
@@ -31,8 +28,6 @@ Json defaults_from(Request base, const Json& given) {
   base.validation_dataset.reset();
   return spikefit::to_json(base);
 }
-
-}  // namespace
 
 Request read_request(const Json& given) {
   const Field& field = *find_field("base_model_id");

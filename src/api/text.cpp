@@ -9,6 +9,7 @@
 #include "jobs/locks.h"
 #include "jobs/store/storage.h"
 #include "request/request.h"
+#include "request/values.h"
 #include "text/tokenizers/tokenizer_cache.h"
 
 namespace spikefit::api {
@@ -20,6 +21,13 @@ Json keep(const std::function<text::Dataset()>& add) {
   const text::Dataset dataset = add();
   const jobs::Database store(jobs::Database::IfMissing::create);  // `clean` does nothing in a home with no store.
   return wire::write(dataset);
+}
+
+Json learn_tokenizer(const TokenizerTraining& training, const std::function<text::Dataset()>& dataset) {
+  const Field field{.name = "kind", .type = FieldType::choice, .choices = {"bpe", "word"}};
+  const auto learn = parse_value(field, training.kind) == "word" ? text::train_word_tokenizer : text::train_tokenizer;
+  const Descriptor lease = jobs::lease_home();
+  return wire::write(learn(home(), dataset(), training.vocab_size, training.name));
 }
 
 }  // namespace
@@ -72,9 +80,20 @@ Json add_tokenizer(const fs::path& path, const std::string& name) {
   return wire::write(text::add_tokenizer(home(), path, name));
 }
 
-Json train_tokenizer(const Text& text, int64_t vocab_size, const std::string& name) {
-  const Descriptor lease = jobs::lease_home();
-  return wire::write(text::train_tokenizer(home(), jobs::store_text(text), vocab_size, name));
+std::string name_tokenizer_in(const fs::path& folder, const std::string& name) {
+  const std::string digest = text::Tokenizer::in_folder(folder).digest();
+  for (const text::TokenizerInfo& known : text::list_tokenizers(jobs::home_path())) {
+    if (known.name == name && known.digest == digest) return name;
+  }
+  return add_tokenizer(folder, "")["name"];
+}
+
+Json train_tokenizer(const Text& text, const TokenizerTraining& training) {
+  return learn_tokenizer(training, [&] { return jobs::store_text(text); });
+}
+
+Json train_tokenizer(const std::string& dataset_id, const TokenizerTraining& training) {
+  return learn_tokenizer(training, [&] { return text::find_dataset(jobs::home_path(), dataset_id); });
 }
 
 Json delete_tokenizer(const std::string& name) {
@@ -83,3 +102,8 @@ Json delete_tokenizer(const std::string& name) {
 }
 
 }  // namespace spikefit::api
+
+std::string spikefit::train_tokenizer(const Text& text, const TokenizerOptions& options) {
+  const char* kind = options.kind == TokenizerKind::word ? "word" : "bpe";
+  return api::train_tokenizer(text, {kind, options.vocab_size, options.name})["name"];
+}

@@ -43,8 +43,13 @@ std::vector<std::string> take_values(const Command& command, std::span<const std
   std::vector<std::string_view> known = {"--help"};
   for (const Flag& flag : command.flags) known.push_back(flag.name);
   const std::string name = word.substr(0, word.find('='));
+  const auto nearest = nearest_name(name, known);
+  if (!nearest) {
+    fail(ErrorKind::invalid_request, "no_such_flag", "`{command}` has no flag {flag:.60}; --help lists its flags.",
+         command.name, name);
+  }
   fail(ErrorKind::invalid_request, "unknown_flag", "`{command}` has no flag {flag:.60}; the nearest is {nearest}.",
-       command.name, name, nearest_name(name, known));
+       command.name, name, *nearest);
 }
 
 }  // namespace

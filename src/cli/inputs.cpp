@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -34,9 +35,29 @@ Json read_config(const std::string& path) {
   }
 }
 
-// No tokenizer's name ends in .json, or starts as a path does.
+// A tokenizer's name has none of these endings, and does not start as a path does.
 bool is_tokenizer_path(const std::string& value) {
-  return value.ends_with(".json") || value.starts_with('/') || value.starts_with("./") || value.starts_with("../");
+  return value.ends_with(".json") || value.ends_with(".model") || value.ends_with(".txt") || value.starts_with('/') ||
+         value.starts_with("./") || value.starts_with("../");
+}
+
+// The fields with which a model's config.json repeats its run. What the command line gives takes the place of the
+// run's texts, and of the fields that followed from others.
+Json fields_of_run(const Json& config, const std::filesystem::path& folder, const Arguments& arguments,
+                   const Json& flags) {
+  const Request run = request_from_json(config["request"]);
+  Json fields = api::defaults_from(run, flags);
+  if (run.dataset && arguments.operands.empty()) fields["dataset"] = *run.dataset;
+  const bool has_other_text = !arguments.operands.empty() || arguments.has(validation_flag().name) ||
+                              flags.contains("dataset") || flags.contains("validation_fraction");
+  if (run.validation_dataset && !has_other_text) fields["validation_dataset"] = *run.validation_dataset;
+  // A base model brings its own tokenizer. Otherwise the run's is beside the file, and may have no name here yet.
+  const bool has_own = run.tokenizer != "byte" && !run.base_model_id && !flags.contains("base_model_id");
+  if (std::error_code ignored;
+      has_own && !flags.contains("tokenizer") && std::filesystem::exists(folder / "tokenizer.json", ignored)) {
+    fields["tokenizer"] = api::name_tokenizer_in(folder, run.tokenizer);
+  }
+  return fields;
 }
 
 }  // namespace
@@ -66,23 +87,48 @@ std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& se
 std::vector<Flag> request_flags() {
   std::vector<Flag> flags = {
       {"--preset", "NAME", "Fill the sizes and the learning rate: small, base or large", "Request"},
-      {"--config", "FILE.json", "Fields as a JSON object. Flags win over it, and it wins over the preset", "Request"}};
+      {"--config", "FILE.json",
+       "Fields as a JSON object, or a model's config.json. Flags win over it, and it wins over the preset", "Request"}};
   for (const Field& field : request_fields()) flags.push_back(flag_for(field));
   return flags;
 }
 
 Request request_from(const Arguments& arguments) {
   Json given = arguments.has("--preset") ? preset(*arguments.get("--preset")) : Json::object();
-  if (const auto path = arguments.get("--config")) given = overlay(std::move(given), read_config(*path));
   Json flags = Json::object();
   for (const Field& field : request_fields()) {
     if (const auto value = arguments.get(field.flag())) flags[field.name] = *value;
+  }
+  if (const auto base = arguments.get("--base-model-id"); base && is_folder(*base)) {
+    flags["base_model_id"] = import_and_tell(arguments, *base, false);
+  }
+  if (const auto path = arguments.get("--config")) {
+    const Json config = read_config(*path);
+    const bool is_a_models = config.contains("format_version") && config.contains("request");
+    const std::filesystem::path folder = std::filesystem::absolute(*path).parent_path();
+    given = overlay(std::move(given), is_a_models ? fields_of_run(config, folder, arguments, flags) : config);
   }
   given = overlay(std::move(given), flags);
   if (given.contains("tokenizer") && given["tokenizer"].is_string() && is_tokenizer_path(given["tokenizer"])) {
     given["tokenizer"] = api::add_tokenizer(given["tokenizer"].get<std::string>(), "")["name"];
   }
   return api::read_request(given);
+}
+
+bool is_folder(const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(name, ignored);
+}
+
+std::string import_and_tell(const Arguments& arguments, const std::string& path, bool edited) {
+  const ImportedModel model = import_model(path, edited);
+  std::string note = fmt::format("Imported {} as {}.\n", inert(path), model.model_id);
+  if (!model.changed_files.empty()) {
+    note += fmt::format("No manifest vouches for {}. The files are well formed, and the saved losses were dropped.\n",
+                        fmt::join(model.changed_files, ", "));
+  }
+  print(note, progress_stream(arguments));
+  return model.model_id;
 }
 
 std::vector<Flag> text_flags() {

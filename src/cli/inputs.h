@@ -13,6 +13,11 @@ std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& se
 std::vector<Flag> request_flags();
 Request request_from(const Arguments& arguments);
 
+// Wherever a model is named, a folder of that name comes before an id.
+bool is_folder(const std::string& name);
+// Imports a model, says so, and returns its id.
+std::string import_and_tell(const Arguments& arguments, const std::string& path, bool edited);
+
 std::vector<Flag> text_flags();
 // The operands from this one on are the files.
 Text text_from(const Arguments& arguments, size_t first_operand = 0);

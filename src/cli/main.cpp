@@ -57,8 +57,13 @@ const Command& take_command(const std::vector<Command>& commands, Words& words) 
   for (const Command& command : commands) {
     known.push_back(std::string_view(command.name).substr(0, is_group ? std::string::npos : command.name.find(' ')));
   }
+  const auto nearest = nearest_name(name, known);
+  if (!nearest) {
+    fail(ErrorKind::invalid_request, "no_such_command", "There is no command `{name:.60}`; --help lists the commands.",
+         name);
+  }
   fail(ErrorKind::invalid_request, "unknown_command", "There is no command `{name:.60}`; the nearest is `{nearest}`.",
-       name, nearest_name(name, known));
+       name, *nearest);
 }
 
 int dispatch(Words words) {

@@ -83,12 +83,22 @@ std::string model_table(const Json& page) {
 }
 
 int run_list(const Arguments& arguments) { return answer(arguments, api::models(page_from(arguments)), model_table); }
-int run_show(const Arguments& arguments) { return answer(arguments, api::model(arguments.operands[0]), listing); }
 int run_delete(const Arguments& arguments) { return delete_each(arguments, api::delete_model); }
+
+int run_show(const Arguments& arguments) {
+  const std::string& name = arguments.operands[0];
+  return answer(arguments, is_folder(name) ? api::model_in_folder(name) : api::model(name), listing);
+}
+
+int run_import(const Arguments& arguments) {
+  const std::string model_id = import_and_tell(arguments, arguments.operands[0], arguments.has("--edited"));
+  if (arguments.json()) print_json(api::model(model_id));
+  return kDone;
+}
 
 int run_export(const Arguments& arguments) {
   const std::string& out = arguments.operands[1];
-  api::export_model(arguments.operands[0], out);
+  export_model(arguments.operands[0], out, api::model_format(arguments.get("--format").value_or("spikefit")));
   return answer(arguments, {{"out", out}}, [&](const Json&) { return "The model folder is " + inert(out) + ".\n"; });
 }
 
@@ -111,8 +121,21 @@ std::vector<Command> model_commands() {
       {"eval", "MODEL FILE...", "Measure a model's loss and firing on a text", 2, kAnyNumber,
        window + device + text_flags(), run_eval},
       {"models list", "", "List finished models", 0, 0, page_flags(), run_list},
-      {"models show", "MODEL_ID", "Show a model and the request that made it", 1, 1, {}, run_show},
-      {"models export", "ID DIR", "Copy a model, or a job's last checkpoint, into a folder", 2, 2, {}, run_export},
+      {"models show", "MODEL", "Show a model and the request that made it", 1, 1, {}, run_show},
+      {"models import",
+       "DIR or FILE.tar",
+       "Check a model folder or a download, and add it to the list",
+       1,
+       1,
+       {{"--edited", "", "Take a tar file that does not match its manifest, as a folder always is"}},
+       run_import},
+      {"models export",
+       "MODEL DIR",
+       "Copy a model, or a job's last checkpoint, into a folder",
+       2,
+       2,
+       {{"--format", "NAME", "spikefit, or transformers for Hugging Face's library (default: spikefit)"}},
+       run_export},
       {"models delete", "MODEL_ID...", "Delete models", 1, kAnyNumber, {}, run_delete},
   };
 }

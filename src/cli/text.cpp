@@ -12,8 +12,6 @@
 namespace spikefit::cli {
 namespace {
 
-constexpr int64_t kUsualVocabulary = 8192;
-
 int list_datasets(const Arguments& arguments) {
   return answer(arguments, api::datasets(), [](const Json& list) {
     std::vector<Row> rows = {{"DATASET", "NAME", "SIZE", "DOCUMENTS", "CREATED"}};
@@ -72,9 +70,10 @@ int show_tokenizer(const Arguments& arguments, const Json& tokenizer) {
 }
 
 int train_tokenizer(const Arguments& arguments) {
-  const int64_t size = arguments.whole_number("--vocab-size", 1, 1 << 24).value_or(kUsualVocabulary);
-  return show_tokenizer(arguments,
-                        api::train_tokenizer(text_from(arguments), size, arguments.get("--name").value_or("")));
+  const api::TokenizerTraining training{arguments.get("--kind").value_or("bpe"),
+                                        arguments.whole_number("--vocab-size", 1, 1 << 24),
+                                        arguments.get("--name").value_or("")};
+  return show_tokenizer(arguments, api::train_tokenizer(text_from(arguments), training));
 }
 
 int add_tokenizer(const Arguments& arguments) {
@@ -91,7 +90,8 @@ int delete_tokenizers(const Arguments& arguments) { return delete_each(arguments
 
 std::vector<Command> text_commands() {
   const Flag name = {"--name", "NAME", "What --tokenizer will call it (default: made from its digest)"};
-  const Flag size = {"--vocab-size", "N", fmt::format("The most tokens (default: {})", kUsualVocabulary)};
+  const Flag size = {"--vocab-size", "N", "The most tokens (default: 8192 for bpe, and every word for word)"};
+  const Flag kind = {"--kind", "NAME", "bpe, for byte-level BPE, or word, for words between spaces (default: bpe)"};
   return {
       {"datasets list", "", "List stored texts", 0, 0, {}, list_datasets},
       {"datasets show", "DATASET_ID", "Show a dataset and how it begins", 1, 1, {}, show_dataset},
@@ -99,8 +99,8 @@ std::vector<Command> text_commands() {
        add_dataset},
       {"datasets delete", "DATASET_ID...", "Delete datasets", 1, kAnyNumber, {}, delete_datasets},
       {"tokenizer list", "", "List tokenizers", 0, 0, {}, list_tokenizers},
-      {"tokenizer train", "FILE or DIR...", "Train byte-level BPE on a text", 1, kAnyNumber,
-       std::vector{size, name} + text_flags(), train_tokenizer},
+      {"tokenizer train", "FILE or DIR...", "Learn a tokenizer from a text", 1, kAnyNumber,
+       std::vector{kind, size, name} + text_flags(), train_tokenizer},
       {"tokenizer add", "FILE.json", "Add a tokenizer.json", 1, 1, {name}, add_tokenizer},
       {"tokenizer fetch", "NAME", "Fetch one from Hugging Face, for use offline", 1, 1, {}, fetch_tokenizer},
       {"tokenizer delete",

@@ -29,6 +29,7 @@ fs::path user_folder() {
 }
 
 constexpr size_t kIdDigits = 12;
+constexpr std::string_view kImported = "-imported";
 constexpr mode_t kGroupAndOthers = S_IRWXG | S_IRWXO;
 
 void close_to_others(const fs::path& path) {
@@ -99,7 +100,16 @@ fs::path make_home() {
 
 bool is_job_id(std::string_view name) { return has_digits_after("job-", name); }
 
+bool is_imported_model_id(std::string_view name) {
+  return name.ends_with(kImported) && has_digits_after("model-", name.substr(0, name.size() - kImported.size()));
+}
+
+std::string imported_model_id(std::string_view digits) {
+  return std::string("model-").append(digits.substr(0, kIdDigits)).append(kImported);
+}
+
 bool is_model_id(std::string_view name) {
+  if (is_imported_model_id(name)) return true;
   const size_t step = name.find("-step");
   return has_digits_after("model-", name.substr(0, step)) &&
          (step == name.npos ||

@@ -28,7 +28,10 @@ inline fs::path spare_space(const std::string& job_id) { return job_folder(job_i
 // "job-" and 12 hexadecimal digits.
 bool is_job_id(std::string_view name);
 // "model-" and its job's digits. The model of a job's best weights adds "-step" and their step.
+// An imported model has no job: it has digits of its own, and ends in "-imported".
 bool is_model_id(std::string_view name);
+bool is_imported_model_id(std::string_view name);
+std::string imported_model_id(std::string_view digits);
 // The ids that have a folder. The home may also have a `jobs` or `models` of the user's own, whose entries are skipped.
 std::vector<std::string> job_folder_ids();
 std::vector<std::string> model_folder_ids();

@@ -57,20 +57,6 @@ void for_pieces(const Parameter& parameter, const Tensor& place, int64_t first, 
   }
 }
 
-void check_index(const Parameter& parameter, int64_t first, int64_t count, const void* in) {
-  int32_t previous = -1;
-  for (int64_t at = 0; at < count * file_columns(parameter); ++at) {
-    int32_t input = 0;
-    std::memcpy(&input, static_cast<const char*>(in) + 4 * at, 4);
-    if (input <= (at % file_columns(parameter) == 0 ? -1 : previous) || input >= parameter.initializer.choices) {
-      fail(ErrorKind::damaged, "bad_sparse_index",
-           "Row {row} of {tensor} holds {value}; each row must rise, from 0 to at most {most}.",
-           first + at / file_columns(parameter), name_of(parameter), input, parameter.initializer.choices - 1);
-    }
-    previous = input;
-  }
-}
-
 // Box and Muller's pair of standard normal numbers.
 std::pair<float, float> normal_pair(uint64_t bits) {
   const float uniform = (static_cast<float>(bits >> 40) + 1) * 0x1p-24F;
@@ -119,6 +105,20 @@ void download_rows(Backend& backend, const Parameter& parameter, const Tensor& p
     backend.download(region, staged.data());
     transpose(staged.data(), region.height, rows, static_cast<char*>(out) + offset);
   });
+}
+
+void check_index(const Parameter& parameter, int64_t first, int64_t count, const void* in) {
+  int32_t previous = -1;
+  for (int64_t at = 0; at < count * file_columns(parameter); ++at) {
+    int32_t input = 0;
+    std::memcpy(&input, static_cast<const char*>(in) + 4 * at, 4);
+    if (input <= (at % file_columns(parameter) == 0 ? -1 : previous) || input >= parameter.initializer.choices) {
+      fail(ErrorKind::damaged, "bad_sparse_index",
+           "Row {row} of {tensor} holds {value}; each row must rise, from 0 to at most {most}.",
+           first + at / file_columns(parameter), name_of(parameter), input, parameter.initializer.choices - 1);
+    }
+    previous = input;
+  }
 }
 
 void upload_rows(Backend& backend, const Parameter& parameter, const Tensor& place, int64_t first, int64_t count,

@@ -17,6 +17,9 @@ void download_rows(Backend& backend, const Parameter& parameter, const Tensor& p
 void upload_rows(Backend& backend, const Parameter& parameter, const Tensor& place, int64_t first, int64_t count,
                  const void* in);
 
+// Fails as `damaged` unless each of these rows of a sparse layer's index rises, and stays within the layer's inputs.
+void check_index(const Parameter& parameter, int64_t first, int64_t count, const void* in);
+
 // Draws the parameter with this number. Each element depends on the seed and its own place alone.
 void draw_tensor(Backend& backend, const Parameter& parameter, size_t number, uint64_t seed, int threads);
 

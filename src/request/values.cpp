@@ -105,8 +105,9 @@ Message invalid_value(const Field& field, const Json& value) {
 Message unknown_field(const std::string& name, std::span<const Field> fields) {
   std::vector<std::string_view> known;
   for (const Field& field : fields) known.push_back(field.name);
-  return message("unknown_field", "Unknown field {field:.60}; the nearest is {nearest}.", dump_json(name),
-                 nearest_name(name, known));
+  const auto nearest = nearest_name(name, known);
+  if (!nearest) return message("no_such_field", "Unknown field {field:.60}.", dump_json(name));
+  return message("unknown_field", "Unknown field {field:.60}; the nearest is {nearest}.", dump_json(name), *nearest);
 }
 
 template <typename T>

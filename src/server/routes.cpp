@@ -74,12 +74,28 @@ Reply metrics(Given given) {
           .stream = [id, query](const ByteSink& sink) { api::metrics_csv(id, query, sink); }};
 }
 
-Reply upload(Given given) {
+void check_upload_size(Given given) {
   static const int64_t limit = api::config()["limits"]["upload_bytes"];
   if (std::cmp_greater(given.call.declared_bytes, limit)) {
     fail(ErrorKind::too_large, "upload_too_large", "The upload is over the limit of {limit} bytes.",
          with_commas(limit));
   }
+}
+
+Reply import_model(Given given) {
+  check_upload_size(given);
+  const Json model = api::import_model(given.call.read_body, given.query.value("edited", false));
+  return located(model, under_api("/models/" + model["model_id"].get<std::string>()));
+}
+
+Reply train_tokenizer(Given given) {
+  return json_reply(api::train_tokenizer(
+      given.id,
+      {given.query.value("kind", "bpe"), optional<int64_t>(given, "vocab_size"), given.query.value("name", "")}));
+}
+
+Reply upload(Given given) {
+  check_upload_size(given);
   const api::Upload file{given.query["name"], optional<std::string>(given, "encoding"),
                          optional<std::string>(given, "text_field"), optional<std::string>(given, "delimiter")};
   const Json dataset = api::add_dataset(file, given.call.read_body);
@@ -87,7 +103,7 @@ Reply upload(Given given) {
 }
 
 Reply download(Given given) {
-  api::Download file = api::download_model(given.id);
+  api::Download file = api::download_model(given.id, given.query.value("format", "spikefit"));
   return {.media_type = "application/x-tar",
           .headers = attachment(file.file_name),
           .stream = std::move(file.write),
@@ -180,18 +196,31 @@ std::vector<Route> table() {
     {.method = "GET", .path = under_api("/models"), .name = "models", .summary = "List models, newest first",
      .parameters = paging, .gives = schema<api::ModelList>,
      .handle = [](Given given) { return json_reply(api::models(page(given))); }},
+    {.method = "POST", .path = under_api("/models"), .name = "import_model",
+     .summary = "Check the model in a downloaded tar file, and add it",
+     .parameters = {{"edited", boolean, "Take files that do not match the tar's manifest"}},
+     .takes_file = true, .status = 201, .gives = schema<jobs::ModelSummary>, .may_wait = true, .handle = import_model},
     {.method = "GET", .path = under_api("/models/{id}"), .name = "model", .summary = "Show a model",
      .gives = schema<jobs::ModelSummary>, .handle = by_id<api::model>},
     {.method = "DELETE", .path = under_api("/models/{id}"), .name = "delete_model",
      .summary = "Delete a model that no job needs", .gives = schema<api::Deleted>, .handle = by_id<api::delete_model>},
     {.method = "GET", .path = under_api("/models/{id}/download"), .name = "download",
-     .summary = "Download a model's folder", .also_gives = "application/x-tar", .handle = download},
+     .summary = "Download a model's folder",
+     .parameters = {{.name = "format", .type = choice, .help = "What is to load it; spikefit unless given",
+                     .choices = {"spikefit", "transformers"}}},
+     .also_gives = "application/x-tar", .handle = download},
     {.method = "POST", .path = under_api("/models/{id}/generate"), .name = "generate",
      .summary = "Continue a prompt with a model, or with a job's last checkpoint",
      .takes = wire::generate_options_schema, .gives = schema<api::GeneratedText>, .may_wait = true, .handle = generate},
 
     {.method = "GET", .path = under_api("/tokenizers"), .name = "tokenizers", .summary = "List tokenizers",
      .gives = schema<api::TokenizerList>, .handle = without_arguments<api::tokenizers>},
+    {.method = "POST", .path = under_api("/datasets/{id}/tokenizer"), .name = "train_tokenizer",
+     .summary = "Learn a tokenizer from a dataset",
+     .parameters = {{.name = "kind", .type = choice, .help = "bpe unless given", .choices = {"bpe", "word"}},
+                    {"vocab_size", integer, "The most tokens; unless given, 8,192 for bpe and every word for word"},
+                    {"name", text, "What a request will call it; made from its digest unless given"}},
+     .status = 201, .gives = schema<text::TokenizerInfo>, .may_wait = true, .handle = train_tokenizer},
     {.method = "POST", .path = under_api("/tokenizers"), .name = "fetch_tokenizer",
      .summary = "Fetch a tokenizer from Hugging Face", .takes = wire::tokenizer_name_schema,
      .gives = schema<text::TokenizerInfo>, .may_wait = true,

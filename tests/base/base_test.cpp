@@ -83,6 +83,10 @@ TEST(Modules, AMissingOneIsNamed) {
 TEST(Spelling, FindsTheNearestNameAndGroupsDigits) {
   EXPECT_EQ(nearest_name("Batch", {"seed", "batch_size", "micro_batch_size"}), "batch_size");
   EXPECT_EQ(nearest_name("dmodle", {"device", "d_model"}), "d_model");
+  EXPECT_EQ(nearest_name("-json", {"--help", "--json"}), "--json");
+  EXPECT_EQ(nearest_name("--threshold", {"--help", "--temperature"}), std::nullopt);
+  EXPECT_EQ(nearest_name("jobs foo", {"jobs log", "jobs list"}), std::nullopt);
+  EXPECT_EQ(nearest_name("---", {"--help"}), std::nullopt);
   EXPECT_EQ(with_commas(-1234567), "-1,234,567");
   EXPECT_EQ(with_commas(123), "123");
 }

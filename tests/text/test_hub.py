@@ -94,6 +94,8 @@ def test_the_access_token_goes_to_the_hub_alone(tool, hub, start_hub):
     ("change", "kind", "words"),
     [
         ({"files": {}}, "invalid_request", "has no tokenizer.json"),
+        ({"files": {"spiece.model": "pieces"}}, "invalid_request", "lab/model/spiece.model is a SentencePiece model"),
+        ({"files": {"vocab.txt": "[PAD]"}}, "invalid_request", "MeCab"),
         ({"status": 401}, "invalid_request", "HF_TOKEN"),
         ({"status": 503}, "unavailable", "HTTP 503"),
         ({"status": 429, "headers": {"Retry-After": 900}}, "unavailable", "Try again in 900 s"),

@@ -113,7 +113,9 @@ test("compares runs, and trains further, downloads and deletes a model", async (
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("Models");
   await page.getByRole("link", { name: "slow" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("slow");
-  expect(await saved(page, "Download")).toContain("model.safetensors");
+  const tar = await saved(page, "Download");
+  expect(tar).toContain("model.safetensors");
+  expect(await saved(page, "Export to transformers")).toContain("modeling_spikefit.py");
   await confirm(page, "Delete");
   await expect(page.getByRole("rowheader")).toHaveText([/quick/]);
 
@@ -121,6 +123,12 @@ test("compares runs, and trains further, downloads and deletes a model", async (
   await button(page, "Start training").click();
   await expect(badge(page)).toHaveText("Completed");
   expect((await server.jobs())[0]?.request).toMatchObject({ ...TINY, base_model_id: model_id });
+
+  await page.getByRole("link", { name: "Models" }).click();
+  const chooser = page.waitForEvent("filechooser");
+  await button(page, "Import a model").click();
+  await (await chooser).setFiles({ name: "slow.tar", mimeType: "", buffer: Buffer.from(tar, "latin1") });
+  await expect(page.getByRole("rowheader").first()).toContainText("slow");
 });
 
 test("shows why a job failed", async ({ page, server }) => {

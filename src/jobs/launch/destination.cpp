@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "train/model_folder/files.h"
 
 namespace spikefit::jobs {
 namespace {
@@ -30,6 +31,26 @@ bool holds_other_files(const fs::path& folder, const fs::path& model) {
 
 Message occupied(const fs::path& out) {
   return message("out_occupied", "{path} already holds files, and spikefit never overwrites them.", out.string());
+}
+
+// Gives `out` the files of these names, which `write_folder` writes as a new folder.
+void fill(const fs::path& out, const ModelFolder& model, const std::vector<std::string>& names,
+          const std::function<void(const fs::path&)>& write_folder) {
+  if (!fs::is_directory(out)) {
+    make_folder(out.parent_path());
+    return write_folder(out);
+  }
+  // A folder that exists is filled, not replaced: it may be a mount point, or some shell's working directory.
+  for (const fs::path& path : entries_of(out)) {
+    if (is_partial(path)) remove_tree(path);
+  }
+  const AtomicFolder scratch(out / "model");
+  const fs::path copy = scratch.staging() / "model";
+  write_folder(copy);
+  if (holds_other_files(out, model.path())) throw Error(ErrorKind::conflict, occupied(out));
+  for (const std::string& name : names) {
+    if (::rename((copy / name).c_str(), (out / name).c_str()) != 0) fail_on_file("write", out / name);
+  }
 }
 
 }  // namespace
@@ -69,21 +90,20 @@ bool is_exported(const fs::path& model, const fs::path& out) {
 
 void export_model(const ModelFolder& model, const fs::path& out) {
   if (is_exported(model.path(), out)) return;
-  if (!fs::is_directory(out)) {
-    make_folder(out.parent_path());
-    return model.copy_to(out);
-  }
-  // A folder that exists is filled, not replaced: it may be a mount point, or some shell's working directory.
-  for (const fs::path& path : entries_of(out)) {
-    if (is_partial(path)) remove_tree(path);
-  }
-  const AtomicFolder scratch(out / "model");
-  const fs::path copy = scratch.staging() / "model";
-  model.copy_to(copy);
-  if (holds_other_files(out, model.path())) throw Error(ErrorKind::conflict, occupied(out));
-  for (const std::string& name : model.file_names()) {
-    if (::rename((copy / name).c_str(), (out / name).c_str()) != 0) fail_on_file("write", out / name);
-  }
+  fill(out, model, model.file_names(), [&](const fs::path& folder) { model.copy_to(folder); });
+}
+
+void export_weights(const ModelFolder& model, const Attachments& files, const fs::path& out) {
+  std::vector<std::string> names = {model_files::kWeights};
+  for (const auto& [name, content] : files) names.push_back(name);
+  fill(out, model, names, [&](const fs::path& folder) {
+    AtomicFolder output(folder);
+    AtomicFile weights(output.staging() / model_files::kWeights);
+    model.stream(model_files::kWeights, [&](std::string_view piece) { weights.write(piece); });
+    weights.commit();
+    for (const auto& [name, content] : files) write_file(output.staging() / name, content);
+    output.commit();
+  });
 }
 
 }  // namespace spikefit::jobs

@@ -65,6 +65,7 @@ const Object<ModelSummary>& describe(Of<ModelSummary>) {
     {"bytes", &ModelSummary::bytes},
     {"created_at", &ModelSummary::created_at, KeyKind::time},
     {"damaged", &ModelSummary::damaged, KeyKind::added},
+    {"changed_files", &ModelSummary::changed_files, KeyKind::added},
   }};
   return object;
 }

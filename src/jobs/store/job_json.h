@@ -22,6 +22,7 @@ struct ModelSummary {
   int64_t bytes = 0;
   int64_t created_at = 0;  // Seconds since 1970.
   bool damaged = false;    // Neither its entry nor its folder can be read, so only its ids and size are known.
+  std::vector<std::string> changed_files;  // Those that its manifest did not vouch for when it was imported.
 };
 
 }  // namespace jobs

@@ -33,6 +33,11 @@ ModelSummary summary_in(const std::string& model_id, const std::string& text) {
   return summary_from_folder(model_id);
 }
 
+void measure_folder(const fs::path& folder, ModelSummary& summary) {
+  summary.bytes = tree_bytes(folder);
+  if (struct stat status{}; ::stat(folder.c_str(), &status) == 0) summary.created_at = status.st_mtime;
+}
+
 bool is_model(Database& store, const std::string& id) {
   return store.number("SELECT count(*) FROM models WHERE model_id = ?", {id}) > 0;
 }
@@ -57,27 +62,30 @@ std::string model_id_of(const std::string& job_id) { return "model" + job_id.sub
 
 fs::path model_folder(const std::string& model_id) { return models_folder() / model_id; }
 
+ModelSummary summary_of(const ModelFolder& model) {
+  const ModelConfig& config = model.config();
+  ModelSummary summary{.name = config.request.name,
+                       .request = config.request,
+                       .parameters = footprint(model.spec(Purpose::generation, Device::cpu, 2, 1)).parameters,
+                       .vocab_size = config.vocab_size,
+                       .steps = config.step,
+                       .train_loss = config.train_loss,
+                       .validation_loss = config.validation_loss,
+                       .base_model_id = config.parent_model};
+  measure_folder(model.path(), summary);
+  return summary;
+}
+
 ModelSummary summary_from_folder(const std::string& model_id) {
   ModelSummary summary{.model_id = model_id, .damaged = true};
   if (!is_model_id(model_id)) return summary;
-  const fs::path folder = model_folder(model_id);
-  summary.job_id = job_id_of(model_id);
-  summary.bytes = tree_bytes(folder);
-  if (struct stat status{}; ::stat(folder.c_str(), &status) == 0) summary.created_at = status.st_mtime;
   try {
-    const ModelFolder model(folder);
-    const ModelConfig& config = model.config();
-    summary.parameters = footprint(model.spec(Purpose::generation, Device::cpu, 2, 1)).parameters;
-    summary.name = config.request.name;
-    summary.request = config.request;
-    summary.vocab_size = config.vocab_size;
-    summary.steps = config.step;
-    summary.train_loss = config.train_loss;
-    summary.validation_loss = config.validation_loss;
-    summary.base_model_id = config.parent_model;
-    summary.damaged = false;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): using the model names the file at fault.
+    summary = summary_of(ModelFolder(model_folder(model_id)));
+    summary.model_id = model_id;
+  } catch (const Error&) {  // Using the model names the file at fault.
+    measure_folder(model_folder(model_id), summary);
   }
+  if (!is_imported_model_id(model_id)) summary.job_id = job_id_of(model_id);
   return summary;
 }
 

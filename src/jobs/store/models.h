@@ -16,6 +16,8 @@ namespace spikefit::jobs {
 std::string model_id_of(const std::string& job_id);
 fs::path model_folder(const std::string& model_id);
 
+// What a folder's files say. It has no ids.
+ModelSummary summary_of(const ModelFolder& model);
 // What the model's own files say. If they cannot be read, the summary is `damaged`.
 ModelSummary summary_from_folder(const std::string& model_id);
 // Lists a saved model, unless it is listed already.

@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "base/spelling.h"
 #include "text/store.h"
+#include "text/tokenizers/other_formats.h"
 #include "text/utf8.h"
 
 namespace spikefit::text {
@@ -110,6 +111,9 @@ std::string HubModel::tokenizer_json() {
   if (std::string commit = ask(name, true).commit; is_commit(commit)) commit_ = std::move(commit);
   commit_is_on_hub_ = true;
   if (auto content = download(name)) return *std::move(content);
+  for (const std::string_view other : kOtherTokenizerFiles) {
+    if (ask(std::string(other), true).status == 200) refuse_other_format(other, fmt::format("{}/{}", name_, other));
+  }
   fail_field("tokenizer", "hub_lacks_tokenizer",
              "Cannot fetch the tokenizer '{name}': the hub has no such model, or the model has no tokenizer.json "
              "(HTTP 404).",

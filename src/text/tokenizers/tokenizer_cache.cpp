@@ -10,7 +10,9 @@
 #include "text/datasets/stored_text.h"
 #include "text/store.h"
 #include "text/tokenizers/hub.h"
+#include "text/tokenizers/other_formats.h"
 #include "text/tokenizers/pieces.h"
+#include "text/tokenizers/words.h"
 #include "text/utf8.h"
 
 namespace spikefit::text {
@@ -37,8 +39,10 @@ constexpr WellKnown kWellKnown[] = {
     {"openai-community", "gpt2", 50257},
 };
 
-// A trained vocabulary has at least the bytes and <|endoftext|>, and at most what the tokenizers module can load.
-constexpr int64_t kLeastTrained = kByteVocabulary + 1;
+// A trained BPE has at least the bytes and <|endoftext|>.
+constexpr int64_t kLeastBpeTokens = kByteVocabulary + 1;
+constexpr int64_t kUsualBpeTokens = 8192;
+// The most that the tokenizers module can load.
 constexpr int64_t kMostTrained = int64_t{1} << 22;
 
 std::optional<int64_t> well_known_size(std::string_view name) {
@@ -139,6 +143,32 @@ void check_or_mend(const fs::path& home, const TokenizerInfo& info) try {
   }
 }
 
+int64_t checked_size(int64_t vocab_size, int64_t least) {
+  if (vocab_size >= least && vocab_size <= kMostTrained) return vocab_size;
+  fail_field("vocab_size", "bad_vocab_size", "vocab_size must be from {least} to {most}, not {value}.", least,
+             with_commas(kMostTrained), vocab_size);
+}
+
+TokenizerInfo train(decltype(learn_bpe)& learn, const fs::path& home, const Dataset& dataset, int64_t vocab_size,
+                    std::string_view name) {
+  check_own_name(name);
+  PieceReader pieces(open_stored_text(home, dataset), nullptr, false);
+  Piece piece;
+  std::string_view rest;
+  const auto next_part = [&] {
+    std::string_view part;
+    while (part.empty()) {
+      if (rest.empty() && !pieces.next(piece)) break;
+      if (rest.empty()) rest = piece.text;
+      part = rest.substr(0, find_mark(rest));
+      rest.remove_prefix(std::min(part.size() + 1, rest.size()));
+    }
+    return part;
+  };
+  return store(home, {.name = std::string(name), .source = "trained"}, learn(next_part, vocab_size),
+               "The trained tokenizer", std::nullopt);
+}
+
 }  // namespace
 
 std::optional<int64_t> known_vocab_size(const fs::path& home, std::string_view name) {
@@ -160,8 +190,12 @@ TokenizerInfo add_tokenizer(const fs::path& home, const fs::path& path, std::str
   const fs::path file = fs::is_directory(path, error) ? path / kTokenizerFile : path;
   const std::string label = printable(file.native());
   if (!fs::is_regular_file(file, error)) {
+    for (const std::string_view other : kOtherTokenizerFiles) {
+      if (fs::exists(path / other, error)) refuse_other_format(other, printable((path / other).native()));
+    }
     fail(ErrorKind::invalid_request, "no_tokenizer_file", "There is no tokenizer file at {path}.", label);
   }
+  refuse_other_format(file.filename().native(), label);
   // What lies beside a file of another name may belong to another tokenizer.
   const auto beside = [&](const std::string& other) -> std::optional<std::string> {
     const fs::path config = file.parent_path() / other;
@@ -181,27 +215,14 @@ TokenizerInfo add_tokenizer_json(const fs::path& home, std::string_view json, st
   return store(home, {.name = std::string(name), .source = "added"}, json, "This file", std::nullopt);
 }
 
-TokenizerInfo train_tokenizer(const fs::path& home, const Dataset& dataset, int64_t vocab_size, std::string_view name) {
-  check_own_name(name);
-  if (vocab_size < kLeastTrained || vocab_size > kMostTrained) {
-    fail_field("vocab_size", "bad_vocab_size", "vocab_size must be from {least} to {most}, not {value}.", kLeastTrained,
-               with_commas(kMostTrained), vocab_size);
-  }
-  PieceReader pieces(open_stored_text(home, dataset), nullptr, false);
-  Piece piece;
-  std::string_view rest;
-  const auto next_part = [&] {
-    std::string_view part;
-    while (part.empty()) {
-      if (rest.empty() && !pieces.next(piece)) break;
-      if (rest.empty()) rest = piece.text;
-      part = rest.substr(0, find_mark(rest));
-      rest.remove_prefix(std::min(part.size() + 1, rest.size()));
-    }
-    return part;
-  };
-  return store(home, {.name = std::string(name), .source = "trained"}, learn_bpe(next_part, vocab_size),
-               "The trained tokenizer", std::nullopt);
+TokenizerInfo train_tokenizer(const fs::path& home, const Dataset& dataset, std::optional<int64_t> vocab_size,
+                              std::string_view name) {
+  return train(learn_bpe, home, dataset, checked_size(vocab_size.value_or(kUsualBpeTokens), kLeastBpeTokens), name);
+}
+
+TokenizerInfo train_word_tokenizer(const fs::path& home, const Dataset& dataset, std::optional<int64_t> vocab_size,
+                                   std::string_view name) {
+  return train(learn_words, home, dataset, checked_size(vocab_size.value_or(kMostTrained), kSpecialWords + 1), name);
 }
 
 std::vector<TokenizerInfo> list_tokenizers(const fs::path& home) {

@@ -35,9 +35,13 @@ TokenizerInfo add_tokenizer(const fs::path& home, const fs::path& path, std::str
 // The same for the content of a tokenizer.json.
 TokenizerInfo add_tokenizer_json(const fs::path& home, std::string_view json, std::string_view name = {});
 
-// Byte-level BPE with at most `vocab_size` tokens, <|endoftext|> among them. Names are as for add_tokenizer.
-TokenizerInfo train_tokenizer(const fs::path& home, const Dataset& dataset, int64_t vocab_size,
+// Byte-level BPE with at most `vocab_size` tokens, 8,192 unless given, and <|endoftext|> among them. Names are as for
+// add_tokenizer.
+TokenizerInfo train_tokenizer(const fs::path& home, const Dataset& dataset, std::optional<int64_t> vocab_size,
                               std::string_view name = {});
+// The same for the word-level tokenizer of words.h. Without `vocab_size`, it has every word of the text.
+TokenizerInfo train_word_tokenizer(const fs::path& home, const Dataset& dataset, std::optional<int64_t> vocab_size,
+                                   std::string_view name = {});
 
 // `byte`, the cached ones by name, then the well-known names that are not fetched yet.
 std::vector<TokenizerInfo> list_tokenizers(const fs::path& home);

@@ -1,5 +1,7 @@
 #include "text/tokenizers/vocabulary.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/error.h"
 #include "base/hash.h"
 #include "text/modules/modules.h"
@@ -91,6 +93,11 @@ std::string learn_bpe(const std::function<std::string_view()>& next, int64_t voc
       call(refusal, [&](const auto& table, auto reply) { return table.train(&feed, give, vocab_size, reply); });
   if (feed.failure) std::rethrow_exception(feed.failure);
   return json;
+}
+
+Json special_token(int64_t id, std::string_view content) {
+  return {{"id", id},        {"content", content}, {"special", true}, {"normalized", false}, {"single_word", false},
+          {"lstrip", false}, {"rstrip", false}};
 }
 
 std::string tokenizer_digest(std::string_view json, std::string_view config) {

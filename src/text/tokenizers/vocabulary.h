@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/json.h"
 #include "base/limits.h"
 #include "text/modules/tokenizers.h"
 #include "text/tokenizers/tokenizer.h"
@@ -36,6 +37,9 @@ class LoadedTokenizer {
 
 // The tokenizer.json of a byte-level BPE learnt from the text that `next` gives until it gives none.
 std::string learn_bpe(const std::function<std::string_view()>& next, int64_t vocab_size);
+
+// An entry of a tokenizer.json's `added_tokens`.
+Json special_token(int64_t id, std::string_view content);
 
 // Identifies a tokenizer by its files' contents. `config` is empty where there is none.
 std::string tokenizer_digest(std::string_view json, std::string_view config);

@@ -74,6 +74,8 @@ class ModelFolder {
 
   // Writes the model's own files as a new folder, under the rules of save_model().
   void copy_to(const fs::path& folder) const;
+  // Gives one of its files piece by piece, and checks the digest after the last.
+  void stream(const std::string& name, const std::function<void(std::string_view)>& take) const;
 
  private:
   struct Entry {
@@ -85,7 +87,6 @@ class ModelFolder {
   const Entry& entry(const std::string& name) const;
   std::string content(const std::string& name) const;
   void check_digest(const std::string& name, const std::string& found) const;
-  void stream(const std::string& name, const std::function<void(std::string_view)>& take) const;
   void load(const std::string& name, Slot slot, Engine& engine) const;
 
   fs::path folder_;

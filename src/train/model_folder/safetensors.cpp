@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "model/plan/plan.h"
+#include "model/stored.h"
 #include "train/tensor_runs.h"
 
 // The format: the header's length in 8 bytes, a JSON header of {name: {dtype, shape, data_offsets}}, then the data.
@@ -41,22 +43,33 @@ std::string make_header(const std::vector<TensorInfo>& tensors, Slot slot) {
   return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text;
 }
 
-[[noreturn]] void refuse(const InputFile& file, const Message& cause) {
-  fail(ErrorKind::damaged, "model_file_damaged", "{path} is damaged: {cause}", file.path().string(), cause);
+// A file that is being read, and the path that messages show for it.
+struct Input {
+  const InputFile& bytes;
+  fs::path label;
+};
+
+[[noreturn]] void refuse(const Input& file, const Message& cause) {
+  fail(ErrorKind::damaged, "model_file_damaged", "{path} is damaged: {cause}", file.label.string(), cause);
 }
 
-std::string read_header(const InputFile& file) {
+std::string read_header(const Input& file) {
+  const auto read_start = [&](void* data, size_t bytes) {
+    if (std::cmp_less(file.bytes.size(), bytes))
+      fail(ErrorKind::damaged, "file_cut_off", "{path} is cut off.", file.label.string());
+    file.bytes.read_at(0, data, bytes);
+  };
   uint64_t length = 0;
-  file.read_at(0, &length, kLengthBytes);
+  read_start(&length, kLengthBytes);
   if (length > kMaxJsonBytes)
     refuse(file, message("safetensors_no_header", "it does not start with a safetensors header."));
   std::string header(kLengthBytes + length, '\0');
-  file.read_at(0, header.data(), header.size());
+  read_start(header.data(), header.size());
   return header;
 }
 
 // Where the tensor's data starts, once its entry is seen to agree with the model.
-uint64_t checked_offset(const InputFile& file, const Json& header, const TensorInfo& tensor) {
+uint64_t checked_offset(const Input& file, const Json& header, const TensorInfo& tensor) {
   const auto entry = header.find(tensor.name);
   if (entry == header.end() || !entry->is_object())
     refuse(file, message("tensor_missing", "it has no tensor {tensor}.", tensor.name));
@@ -77,10 +90,10 @@ uint64_t checked_offset(const InputFile& file, const Json& header, const TensorI
 }
 
 // The engine's tensor numbers in the order of their data, which must fill the rest of the file exactly.
-std::vector<size_t> stored_order(const InputFile& file, std::string_view header_bytes,
+std::vector<size_t> stored_order(const Input& file, std::string_view header_bytes,
                                  const std::vector<TensorInfo>& tensors, Slot slot) {
   Json header =
-      parse_json(header_bytes.substr(kLengthBytes), "The header of " + file.path().string(), ErrorKind::damaged);
+      parse_json(header_bytes.substr(kLengthBytes), "The header of " + file.label.string(), ErrorKind::damaged);
   if (!header.is_object()) refuse(file, message("safetensors_header_not_object", "its header is not a JSON object."));
   std::vector<std::pair<uint64_t, size_t>> places;
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -99,9 +112,35 @@ std::vector<size_t> stored_order(const InputFile& file, std::string_view header_
     order.push_back(i);
   }
   end += header_bytes.size();
-  if (std::cmp_not_equal(end, file.size()))
-    refuse(file, message("safetensors_size_differs", "it has {found} bytes, not {wanted}.", file.size(), end));
+  if (std::cmp_not_equal(end, file.bytes.size()))
+    refuse(file, message("safetensors_size_differs", "it has {found} bytes, not {wanted}.", file.bytes.size(), end));
   return order;
+}
+
+// Calls `take(tensor, first row, rows, data)` for each run of checked values, in the file's order. Returns its digest.
+template <typename Take>
+std::string read_tensors(const Input& file, const std::string& header, const std::vector<TensorInfo>& tensors,
+                         Slot slot, const Take& take) {
+  Sha256 digest;
+  digest.add(header);
+  TensorRuns runs;
+  int64_t offset = std::ssize(header);
+  for (const size_t i : stored_order(file, header, tensors, slot)) {
+    runs.for_each(tensors[i], [&](int64_t first, int64_t count, std::span<float> data) {
+      file.bytes.read_at(offset, data.data(), data.size_bytes());
+      offset += std::ssize(data) * kElementBytes;
+      digest.add(data.data(), data.size_bytes());
+      if (!tensors[i].is_index && !all_finite(data))
+        refuse(file, message("tensor_not_finite", "{tensor} is not finite.", tensors[i].name));
+      try {
+        take(i, first, count, data);
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::damaged) refuse(file, error.message());
+        throw;
+      }
+    });
+  }
+  return digest.finish();
 }
 
 }  // namespace
@@ -133,29 +172,28 @@ std::string write_safetensors(const Engine& engine, Slot slot, AtomicFile& file)
 }
 
 std::string read_safetensors(const InputFile& file, Slot slot, Engine& engine) {
-  const auto& tensors = engine.tensors();
-  const std::string header = read_header(file);
-  Sha256 digest;
-  digest.add(header);
+  const Input input{file, file.path()};
+  return read_tensors(input, read_header(input), engine.tensors(), slot,
+                      [&](size_t tensor, int64_t first, int64_t count, std::span<const float> data) {
+                        engine.write(tensor, slot, first, count, data.data());
+                      });
+}
 
-  TensorRuns runs;
-  int64_t offset = std::ssize(header);
-  for (const size_t i : stored_order(file, header, tensors, slot)) {
-    runs.for_each(tensors[i], [&](int64_t first, int64_t count, std::span<float> data) {
-      file.read_at(offset, data.data(), data.size_bytes());
-      offset += std::ssize(data) * kElementBytes;
-      digest.add(data.data(), data.size_bytes());
-      if (!tensors[i].is_index && !all_finite(data))
-        refuse(file, message("tensor_not_finite", "{tensor} is not finite.", tensors[i].name));
-      try {
-        engine.write(i, slot, first, count, data.data());
-      } catch (const Error& error) {
-        if (error.kind() == ErrorKind::damaged) refuse(file, error.message());
-        throw;
-      }
-    });
-  }
-  return digest.finish();
+std::string copy_safetensors(const InputFile& file, const fs::path& label, const Spec& spec, AtomicFile& copy) {
+  const Plan plan(spec, Plan::Keep::sizes);
+  const std::vector<Parameter>& parameters = plan.parameters.declared;
+  std::vector<TensorInfo> tensors;
+  tensors.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) tensors.push_back(describe(parameter, plan.parameters));
+
+  const Input input{file, label};
+  const std::string header = read_header(input);
+  copy.write(header);
+  return read_tensors(input, header, tensors, Slot::weights,
+                      [&](size_t tensor, int64_t first, int64_t count, std::span<const float> data) {
+                        if (tensors[tensor].is_index) check_index(parameters[tensor], first, count, data.data());
+                        copy.write(data.data(), data.size_bytes());
+                      });
 }
 
 }  // namespace spikefit

@@ -16,4 +16,8 @@ std::string write_safetensors(const Engine& engine, Slot slot, AtomicFile& file)
 // Anything else fails as `damaged`, with the file's name.
 std::string read_safetensors(const InputFile& file, Slot slot, Engine& engine);
 
+// Copies the weights of a model with this spec, under the same checks, without an engine. Messages call the file
+// `label`. The caller commits the copy.
+std::string copy_safetensors(const InputFile& file, const fs::path& label, const Spec& spec, AtomicFile& copy);
+
 }  // namespace spikefit

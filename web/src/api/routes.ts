@@ -48,6 +48,8 @@ export const api = {
   model: (id: string, signal: AbortSignal) => call<Model>("GET", `/models/${id}`, { signal }),
   deleteModel: (id: string) => call("DELETE", `/models/${id}`),
   saveModel: (id: string) => download(`/models/${id}/download`, {}, `${id}.tar`),
+  exportModel: (id: string) => download(`/models/${id}/download`, { format: "transformers" }, `${id}-transformers.tar`),
+  importModel: (file: File) => upload<Model>(address("/models"), file, new AbortController().signal, () => {}),
   generate: (id: string, options: Values, signal: AbortSignal) =>
     call<Generation>("POST", `/models/${id}/generate`, { body: { ...options, raster: true }, signal }),
 };

@@ -279,6 +279,7 @@ export type Model = {
   bytes: number;
   created_at: string;
   damaged: boolean;
+  changed_files: Array<string>;
 };
 
 /** A page of models, newest first. */

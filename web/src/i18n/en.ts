@@ -249,6 +249,8 @@ export const en = {
   itsJob: "Its job",
   trainFurther: "Train further",
   download: "Download",
+  exportModel: "Export to transformers",
+  importModel: "Import a model",
   deleteModelConsequence: "Its weights are removed from the server for good.",
   generateText: "Generate text",
   generateFromCheckpoint: "Generate from the last checkpoint",

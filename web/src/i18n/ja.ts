@@ -255,6 +255,8 @@ export const ja: Words = {
   itsJob: "学習ジョブ",
   trainFurther: "追加学習",
   download: "ダウンロード",
+  exportModel: "transformers 形式で書き出す",
+  importModel: "モデルをインポート",
   deleteModelConsequence: "サーバー上の重みを完全に削除します。",
   generateText: "テキスト生成",
   generateFromCheckpoint: "最新のチェックポイントで生成",

@@ -36,6 +36,9 @@ export function ModelActions({ model, compact, saving, onDeleted }: Props) {
             busy={saving.busy}
             onClick={() => saving.run(() => api.saveModel(id))}
           />
+          {!compact && (
+            <Button icon="download" label={t().exportModel} onClick={() => saving.run(() => api.exportModel(id))} />
+          )}
         </>
       )}
       <ConfirmButton

@@ -1,9 +1,11 @@
-import { useAction, useResource } from "../api/poll.ts";
+import { useRef } from "preact/hooks";
+import { type Action, useAction, useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
 import type { Model } from "../api/types.ts";
 import { bytes, compact, loss, moment, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { summaryOf } from "../jobs/job.tsx";
+import { Button } from "../ui/Button.tsx";
 import { PagedTable, shownPage } from "../ui/PagedTable.tsx";
 import { Failure, PageHead } from "../ui/states.tsx";
 import { ModelActions, titleOf } from "./ModelActions.tsx";
@@ -31,6 +33,26 @@ function Row({ model, onDeleted }: { model: Model; onDeleted(): void }) {
   );
 }
 
+function ImportButton({ importing, onImported }: { importing: Action; onImported(): void }) {
+  const chooser = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <input
+        ref={chooser}
+        type="file"
+        accept=".tar"
+        hidden
+        onChange={({ currentTarget }) => {
+          const file = currentTarget.files?.[0];
+          if (file) importing.run(() => api.importModel(file).then(onImported));
+          currentTarget.value = "";
+        }}
+      />
+      <Button icon="upload" label={t().importModel} busy={importing.busy} onClick={() => chooser.current?.click()} />
+    </>
+  );
+}
+
 export function ModelList() {
   const page = shownPage();
   const list = useResource(
@@ -38,10 +60,14 @@ export function ModelList() {
     () => 5000,
     String(page.offset),
   );
+  const importing = useAction();
   const { data } = list;
   return (
     <>
-      <PageHead title={t().models} lede={data?.total ? t().modelsLede : undefined} />
+      <PageHead title={t().models} lede={data?.total ? t().modelsLede : undefined}>
+        <ImportButton importing={importing} onImported={list.reload} />
+      </PageHead>
+      <Failure error={importing.error} />
       <PagedTable list={list} empty={{ icon: "spike", title: t().noModels, hint: t().noModelsHint }}>
         <thead>
           <tr>
