@@ -39,8 +39,9 @@ def kill_in_mid_run(spikefit, jobs, job_id):
     return jobs.ended(job_id)
 
 
-def test_a_killed_run_resumes_to_the_same_bytes_though_its_text_changed(spikefit, jobs, corpus, tmp_path):
-    request = {"steps": 1500, "checkpoint_every": 300, "batch_size": 4}
+@pytest.mark.parametrize("recipe", [{}, {"neuron_type": "ILIF", "optimizer": "muon", "dropout": 0.2}], ids=str)
+def test_a_killed_run_resumes_to_the_same_bytes_though_its_text_changed(spikefit, jobs, corpus, tmp_path, recipe):
+    request = {"steps": 1500, "checkpoint_every": 300, "batch_size": 4} | recipe
     spikefit.env["OMP_NUM_THREADS"] = "2"
     alone = jobs.train(corpus, **request)
     killed = kill_in_mid_run(spikefit, jobs, jobs.start(corpus, "--out", "model", **request))

@@ -37,6 +37,10 @@ TEST(Request, EachFaultIsNamed) {
   EXPECT_TRUE(refused(R"({"steps": 3, "epochs": 1})", "not both"));
   EXPECT_TRUE(refused(R"({"micro_batch_size": 17})", "at most batch_size"));
   EXPECT_TRUE(refused(R"({"connectivity": 0.5})", "sparse_event_memory only"));
+  EXPECT_TRUE(refused(R"({"architecture": "sparse_event_memory", "optimizer": "muon"})", "dense_chronospike only"));
+  EXPECT_TRUE(refused(R"({"neuron_type": "ILIF", "leak": 0.9})", "LIF only"));
+  EXPECT_TRUE(refused(R"({"dropout": 0.95})", "up to 0.9"));
+  EXPECT_TRUE(refused(R"({"threshold": 0})", "above 0"));
   EXPECT_TRUE(refused(R"({"learning_rate": "inf"})", "finite number above 0"));
   EXPECT_TRUE(refused(R"({"learning_rate": 0})", "finite number above 0"));
   EXPECT_TRUE(refused(R"({"tokenizer": "../etc/passwd"})", "tokenizer must be"));
