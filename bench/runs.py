@@ -79,8 +79,9 @@ def padded_byte_tokenizer(vocab_size: int) -> str:
 
 
 class Runner:
-    def __init__(self, folder: Path, text: Path | None, device: str) -> None:
-        """`folder` is scratch space. With no text it uses the manual."""
+    def __init__(self, folder: Path, text: Path | None, device: str, validates: bool = False) -> None:
+        """`folder` is scratch space. With no text it uses the manual. `validates` has the peer report its loss."""
+        self.validates = validates
         self.folder, self.device, self.text = folder, device, text or folder / "text.txt"
         if text is None:
             pages = [*sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "reference").glob("*.py"))]
@@ -122,7 +123,7 @@ class Runner:
         """The speed is that of the median step, after the first third."""
         command = [sys.executable, str(ROOT / script), str(self.text), *shape.flags(), "--steps", str(steps), *flags]
         command += ["--vocab-size", str(shape.vocab_size), "--device", self.device]
-        command += [] if validate else ["--skip-validation"]
+        command += [] if self.validates else ["--skip-validation"]
         figures = self._json(command, env | {"PYTHONPATH": str(ROOT / "reference")})
         peak_mb = figures["peak_device_mb" if self.device == "cuda" else "peak_rss_mb"]
         return Figures(figures["tokens_per_second"], peak_mb, validation_loss=figures["validation_loss"])

@@ -22,7 +22,7 @@ def rival(runner: Runner, modes: list[str]) -> tuple[str, float, float]:
     shape = WORKLOADS["small"]
     speeds = {mode: runner.peer(shape, TRIAL_STEPS, *RIVAL, *MODES[mode]).tokens_per_second for mode in modes}
     best = max(speeds, key=lambda mode: speeds[mode])
-    figures = runner.peer(shape, RIVAL_STEPS, *RIVAL, *MODES[best], validate=True)
+    figures = runner.peer(shape, RIVAL_STEPS, *RIVAL, *MODES[best])
     assert figures.validation_loss is not None
     return best, RIVAL_STEPS * shape.batch_size * shape.seq_len / figures.tokens_per_second, figures.validation_loss
 
@@ -51,7 +51,7 @@ def main() -> None:
     panels: dict[str, dict[str, Curve]] = {}
     for text in args.texts:
         with tempfile.TemporaryDirectory() as folder:
-            runner = Runner(Path(folder), text, "cpu")
+            runner = Runner(Path(folder), text, "cpu", validates=True)
             mode, rival_seconds, target = rival(runner, args.modes)
             print(f"{text.name}\n  transformer, {mode}: {target:.3f} in {rival_seconds:.1f} s", flush=True)
             curve: Curve = []
