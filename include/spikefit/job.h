@@ -56,6 +56,10 @@ struct Job {
   std::optional<std::string> text_summary;  // One line on the text that it trains on, and what was left out.
   std::optional<Message> text_summary_message;  // The same line, with its codes.
 
+  // The account that last launched it, and the spikefit that ran it. A job of 0.2.0 has neither.
+  std::optional<std::string> owner;
+  std::optional<std::string> version;
+
   bool ended() const { return state != JobState::starting && state != JobState::running; }
   bool resumable() const { return ended() && state != JobState::completed && !damaged; }
 };

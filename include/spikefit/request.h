@@ -48,6 +48,7 @@ struct Request {
   double firing_penalty = 0;
   double dropout = 0;
   Optimizer optimizer = Optimizer::adamw;
+  std::optional<std::string> gpu;  // A visible card's index, such as "2", or its UUID, or "any".
 
   bool operator==(const Request&) const = default;
 };

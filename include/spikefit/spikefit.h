@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "spikefit/capacity.h"
+#include "spikefit/disk.h"
 #include "spikefit/error.h"
 #include "spikefit/job.h"
 #include "spikefit/request.h"
@@ -65,7 +66,8 @@ struct TrainOptions {
 // and then there is no job.
 Job start(const Request& request, const TrainOptions& options = {});
 // Checks again, and restarts a cancelled, interrupted or failed job from its last checkpoint.
-Job resume(const std::string& job_id, const Gate& gate = {});
+// A `gpu` replaces the one in the job's request.
+Job resume(const std::string& job_id, const Gate& gate = {}, const std::optional<std::string>& gpu = {});
 // The job once it has ended, failed or not.
 Job wait(const std::string& job_id, const OnProgress& on_progress = {});
 // start(), then wait().

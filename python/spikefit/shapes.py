@@ -379,6 +379,7 @@ class Request(TypedDict, total=False):
     steps: int | None
     epochs: int | None
     device: Literal["cuda", "cpu"]
+    gpu: int | str | None
     precision: Literal["mixed", "fp32"]
     micro_batch_size: int
     connectivity: float

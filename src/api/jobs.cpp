@@ -24,6 +24,7 @@ Json defaults_from(Request base, const Json& given) {
   if (base.micro_batch_size >= std::min(base.batch_size, asked.batch_size)) base.micro_batch_size.reset();
   // The device is this host's matter. The launch fills in the texts, since it knows whether files were given.
   base.device.reset();
+  base.gpu.reset();
   base.dataset.reset();
   base.validation_dataset.reset();
   return spikefit::to_json(base);

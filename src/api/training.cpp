@@ -65,7 +65,9 @@ Job start(const Request& request, const TrainOptions& options) {
   return jobs::start_job(request, options);
 }
 
-Job resume(const std::string& job_id, const Gate& gate) { return jobs::resume_job(job_id, gate); }
+Job resume(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu) {
+  return jobs::resume_job(job_id, gate, gpu);
+}
 
 Job wait(const std::string& job_id, const OnProgress& on_progress) {
   return api::follow(job_id, [&](const Job& job) {

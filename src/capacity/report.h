@@ -10,31 +10,6 @@ Json to_json(const Capacity& report);
 // Reads what to_json wrote.
 Capacity capacity_from_json(const Json& json);
 
-// The memory of this host and of each of its cards, in MiB.
-struct Devices {
-  struct Host {
-    std::optional<double> available_mb;
-    std::optional<double> total_mb;
-    int64_t threads = 0;
-  };
-  struct Card {
-    std::optional<int64_t> gpu_index;
-    std::optional<std::string> gpu_name;
-    std::string gpu_uuid;
-    std::optional<double> available_mb;
-    std::optional<double> total_mb;
-    std::optional<Message> reason;  // Why its memory cannot be read.
-    std::vector<Capacity::Process> processes;
-    bool selected = false;  // A launch on `cuda` would use this card.
-  };
-
-  Device default_device = Device::cpu;
-  bool gpu_found = false;
-  std::optional<Message> reason;  // Why no card is selected.
-  Host host;
-  std::vector<Card> cards;
-};
-
 // Reads the Devices afresh.
 Json devices_json();
 

@@ -54,8 +54,9 @@ std::string sizes(const Capacity& report) {
 std::string holders(const Capacity& report) {
   std::vector<Row> rows;
   rows.reserve(report.processes.size());
-  for (const auto& [pid, name, used] : report.processes) {
-    rows.push_back({fmt::format("pid {}", pid), name.value_or("-"), used ? mebibytes(*used) : "-"});
+  for (const Capacity::Process& each : report.processes) {
+    rows.push_back(
+        {fmt::format("pid {}", each.pid), each.name.value_or("-"), each.used_mb ? mebibytes(*each.used_mb) : "-"});
   }
   return rows.empty() ? "" : "\nOn the card now:\n" + table(std::move(rows), "  ");
 }
@@ -98,7 +99,7 @@ std::function<bool(const Message&)> print_waits() {
 
 std::string no_gpu_note(const Request& request) {
   const char* chosen = std::getenv("DEVICE");
-  const bool by_default = !request.device && (chosen == nullptr || *chosen == '\0');
+  const bool by_default = !request.device && !request.gpu && (chosen == nullptr || *chosen == '\0');
   return by_default && !has_gpu_driver() ? "No GPU was found, so the device is cpu.\n" : "";
 }
 

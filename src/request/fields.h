@@ -41,6 +41,7 @@ struct Field {
   bool primary = false;                                 // One of the ten that the form shows first.
   bool inherited = false;                               // A run that continues a model must keep that model's value.
   bool size = false;                                    // A smaller value may need less memory.
+  bool index = false;  // Text that may be a whole number, and in JSON is then a number.
 
   // "--d-model" for d_model.
   std::string flag() const;

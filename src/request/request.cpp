@@ -39,6 +39,8 @@ void check_agreement(const Request& r, InvalidRequest::FieldMessages& faults) {
        [] { return message("muon_is_dense_only", "muon applies to dense_chronospike only."); });
   rule("leak", "neuron_type", r.neuron_type == NeuronType::lif || r.leak == Request().leak,
        [] { return message("leak_is_lif_only", "leak applies to LIF only."); });
+  rule("gpu", "device", !r.gpu || r.device != Device::cpu,
+       [] { return message("gpu_is_cuda_only", "gpu chooses a card, so device cannot be cpu."); });
   rule("eval_tokens", "seq_len", r.eval_tokens >= r.seq_len, [&] {
     return message("eval_tokens_too_few", "eval_tokens must be at least seq_len ({seq_len}), not {value}.", r.seq_len,
                    r.eval_tokens);
@@ -74,7 +76,7 @@ int64_t default_warmup_steps(int64_t steps) { return std::min<int64_t>(100, step
 Request with_defaults(Request request, Device default_device) {
   if (!request.steps && !request.epochs) request.steps = kDefaultSteps;
   if (!request.warmup_steps && request.steps) request.warmup_steps = default_warmup_steps(*request.steps);
-  request.device = request.device.value_or(default_device);
+  request.device = request.device.value_or(request.gpu ? Device::cuda : default_device);
   request.micro_batch_size = request.micro_batch_size.value_or(request.batch_size);
   return request;
 }

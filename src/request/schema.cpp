@@ -41,6 +41,7 @@ Json field_schema(const Field& field) {
     if (field.has_maximum()) schema["maximum"] = maximum_of(field);
     schema["pattern"] = kSpelledNumber;
   }
+  if (field.index) schema["type"].push_back("integer");
   schema["type"].push_back(field.type == FieldType::boolean ? "boolean" : "string");
   if (field.nullable) schema["type"].push_back("null");
   if (schema["type"].size() == 1) schema["type"] = Json(schema["type"][0]);

@@ -67,6 +67,7 @@ std::optional<Json> parse_choice(const Field& field, const Json& value) {
 }
 
 std::optional<Json> parse_text(const Field& field, const Json& value) {
+  if (field.index && value.is_number_integer()) return parse_text(field, value.dump());
   if (!value.is_string()) return {};
   const auto& text = value.get_ref<const std::string&>();
   const auto characters = std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
@@ -173,7 +174,10 @@ bool set_field(Request& request, const Field& field, const Json& value) {
 }
 
 Json get_field(const Request& request, const Field& field) {
-  return std::visit([&](auto member) { return written(field, request.*member); }, field.member);
+  Json value = std::visit([&](auto member) { return written(field, request.*member); }, field.member);
+  if (!field.index || !value.is_string()) return value;
+  const Json number = Json::parse(value.get_ref<const std::string&>(), nullptr, false);
+  return number.is_number_integer() ? number : value;
 }
 
 }  // namespace spikefit

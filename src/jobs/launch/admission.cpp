@@ -103,7 +103,7 @@ void refuse_unless_waiting(const Request& given, const Admission& refused, const
 
 CapacityQuery query_for(const Request& request, Fetch fetch) {
   CapacityQuery query{.request = request, .vocab_size = vocabulary_of(request, fetch)};
-  if (!request.device) query.request.device = default_device();
+  if (!request.device) query.request.device = request.gpu ? Device::cuda : default_device();
   if (query.request.device == Device::cpu) query.threads = usable_threads();
   return query;
 }

@@ -1,6 +1,7 @@
 #include "jobs/launch/launch.h"
 
 #include <chrono>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
@@ -10,6 +11,7 @@
 #include "jobs/launch/spawn.h"
 #include "jobs/locks.h"
 #include "jobs/store/store.h"
+#include "request/request.h"
 
 namespace spikefit::jobs {
 namespace {
@@ -83,6 +85,7 @@ Descriptor reclaim(Launch& launch, const Capacity& capacity) {
     require_resumable(record.job);
     require_own_destination(store, record.job);
     mark_starting(record, capacity);
+    record.job.request.gpu = launch.record.job.request.gpu;
     record.ranks = launch.query.ranks;
     record.threads = launch.query.threads;
   });
@@ -127,9 +130,13 @@ Launch prepare_start(const Request& request, const TrainOptions& options, Peers&
   return prepare_job(query, options);
 }
 
-Launch prepare_restart(const std::string& job_id, Peers& peers) {
+Launch prepare_restart(const std::string& job_id, Peers& peers, const std::optional<std::string>& gpu) {
   Launch launch = prepare_resume(job_id);
   CapacityQuery& query = launch.query;
+  if (gpu) {
+    query.request.gpu = gpu;
+    launch.record.job.request = query.request = request_from_json(spikefit::to_json(query.request));
+  }
   query.ranks = peers.ranks();
   // A job keeps its thread count so as to end with the same bytes. Another number of ranks rules that out anyway.
   if (query.ranks != launch.record.ranks && query.request.device == Device::cpu) query.threads = peers.threads();
@@ -142,9 +149,9 @@ Job start_job(const Request& request, const TrainOptions& options) {
   return launch_worker(request, prepare_start(request, options, alone), options.gate, alone);
 }
 
-Job resume_job(const std::string& job_id, const Gate& gate) {
+Job resume_job(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu) {
   Peers alone;
-  Launch launch = prepare_restart(job_id, alone);
+  Launch launch = prepare_restart(job_id, alone, gpu);
   const Request request = launch.record.job.request;
   Gate own_gate = gate;
   // The memory may be gone because another resume of this job has taken it.

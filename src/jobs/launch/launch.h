@@ -28,13 +28,14 @@ Launch prepare_resume(const std::string& job_id);
 
 // All that comes before admission, for a new job and for a resumed one. They call the two above.
 Launch prepare_start(const Request& request, const TrainOptions& options, Peers& peers);
-Launch prepare_restart(const std::string& job_id, Peers& peers);
+// A `gpu` replaces the one in the job's request.
+Launch prepare_restart(const std::string& job_id, Peers& peers, const std::optional<std::string>& gpu = {});
 
 // Makes the job `starting` on this host, and returns its lock. The job is `interrupted` once no process holds that.
 // Of two that resume one job, the second fails as `conflict`.
 Descriptor enlist(Launch& launch, const Capacity& capacity);
 
 Job start_job(const Request& request, const TrainOptions& options);
-Job resume_job(const std::string& job_id, const Gate& gate);
+Job resume_job(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu = {});
 
 }  // namespace spikefit::jobs

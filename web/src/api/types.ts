@@ -342,6 +342,7 @@ export type Request = {
   steps?: number | null;
   epochs?: number | null;
   device?: "cuda" | "cpu";
+  gpu?: number | string | null;
   precision?: "mixed" | "fp32";
   micro_batch_size?: number;
   connectivity?: number;

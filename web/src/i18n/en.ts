@@ -83,6 +83,7 @@ export const en = {
     firing_penalty: ["Firing penalty"],
     dropout: ["Dropout"],
     device: ["Device"],
+    gpu: ["Card"],
     precision: ["Precision"],
     micro_batch_size: ["Micro-batch"],
     validation_fraction: ["Held out"],
