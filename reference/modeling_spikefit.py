@@ -48,9 +48,11 @@ class SpikefitForCausalLM(PreTrainedModel, GenerationMixin):
     def _supports_default_dynamic_cache(cls) -> bool:
         return False
 
-    def generate(self, *args: Any, **options: Any) -> Any:
-        """There is no cache, so each new token reads the whole text again."""
-        return super().generate(*args, **options | {"use_cache": False})
+    def prepare_inputs_for_generation(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: Any
+    ) -> dict[str, Any]:
+        """There is no cache, so each new token reads the whole text again, whatever `use_cache` says."""
+        return {"input_ids": input_ids, "attention_mask": attention_mask}
 
     def forward(
         self,

@@ -106,6 +106,8 @@ Attachments transformers_files(const ModelFolder& model) {
                  {"auto_map",
                   {{"AutoConfig", "modeling_spikefit.SpikefitConfig"},
                    {"AutoModelForCausalLM", "modeling_spikefit.SpikefitForCausalLM"}}},
+                 // Without a version, transformers warns that any large tokenizer may be a faulty one of Mistral's.
+                 {"transformers_version", "5.0.0"},
                  {"dtype", "float32"},
                  {"max_position_embeddings", model.config().request.seq_len},
                  {"tie_word_embeddings", false}});
