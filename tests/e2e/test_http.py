@@ -53,6 +53,8 @@ def test_every_route_does_its_job_as_documented(driver, spikefit):
     assert (dataset["name"], dataset["preview"][:3]) == ("枕.txt", "春はあ")
     assert call("get", "datasets/{id}", id=dataset["dataset_id"]) == dataset
     assert dataset in call("get", "datasets")["datasets"]
+    words = call("post", "datasets/{id}/tokenizer", id=dataset["dataset_id"], query="?kind=word", status=201)
+    assert words["vocab_size"] == 3
 
     job = call("post", "train", TINY | {"dataset": dataset["dataset_id"]})
     assert job["state"] == "completed"
@@ -68,8 +70,10 @@ def test_every_route_does_its_job_as_documented(driver, spikefit):
     assert call("get", "models")["models"] == [call("get", "models/{id}", id=model)]
     text = call("post", "models/{id}/generate", {"prompt": "春", "max_tokens": 9, "raster": True}, id=model)
     assert text["tokens"] == 9 and text["raster"]["layers"]
-    with tarfile.open(fileobj=io.BytesIO(call("get", "models/{id}/download", id=model))) as archive:
+    tar = call("get", "models/{id}/download", id=model)
+    with tarfile.open(fileobj=io.BytesIO(tar)) as archive:
         assert any(name.endswith("model.safetensors") for name in archive.getnames())
+    assert call("post", "models", tar, status=201)["request"] == job["request"]
 
     endless = call("post", "train/start", ENDLESS, status=202)["job_id"]
     assert [each["job_id"] for each in call("get", "jobs", query="?limit=1&offset=1")["jobs"]] == [job["job_id"]]

@@ -9,7 +9,7 @@ import tarfile
 import pytest
 import spikefit as sdk
 import torch
-from harness import TINY, Spikefit, flags
+from harness import ROOT, TINY, Spikefit, flags
 from safetensors.torch import load_file, save_file
 
 TEXT = "".join(f"Neuron {i % 7} leaks {i % 3} times, then 発火.\n" for i in range(100))
@@ -160,3 +160,11 @@ def test_python_imports_and_exports(spikefit, server, model, tmp_path):
     with pytest.raises(FileExistsError):
         client.export_model(model_id, model)
     assert spikefit.run("models", "export", model_id, "model", "--format", "transformers").returncode == 2
+
+
+def test_a_model_of_format_version_1_is_imported_unchanged(spikefit):
+    (folder,) = (ROOT / "tests/hardening/homes/1/home/models").iterdir()
+    imported = spikefit.json("models", "import", folder)
+    assert imported["changed_files"] == []
+    assert imported["train_loss"] == json.loads((folder / "config.json").read_text())["train_loss"]
+    assert (spikefit.home / "models" / imported["model_id"] / WEIGHTS).read_bytes() == (folder / WEIGHTS).read_bytes()

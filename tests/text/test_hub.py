@@ -94,8 +94,6 @@ def test_the_access_token_goes_to_the_hub_alone(tool, hub, start_hub):
     ("change", "kind", "words"),
     [
         ({"files": {}}, "invalid_request", "has no tokenizer.json"),
-        ({"files": {"spiece.model": "pieces"}}, "invalid_request", "lab/model/spiece.model is a SentencePiece model"),
-        ({"files": {"vocab.txt": "[PAD]"}}, "invalid_request", "MeCab"),
         ({"status": 401}, "invalid_request", "HF_TOKEN"),
         ({"status": 503}, "unavailable", "HTTP 503"),
         ({"status": 429, "headers": {"Retry-After": 900}}, "unavailable", "Try again in 900 s"),
@@ -112,6 +110,13 @@ def test_a_failed_fetch_says_why_and_stores_nothing(tool, hub, change, kind, wor
     message = tool.refusal("fetch", name="lab/model", kind=kind)
     assert "'lab/model'" in message and words in message
     assert tool.stored_files() == [] and not (tool.folder / "hf").exists()
+
+
+@pytest.mark.parametrize(("name", "advice"), [("spiece.model", "save_pretrained"), ("vocab.txt", "MeCab")])
+def test_a_model_with_another_format_is_refused_with_what_to_do(tool, hub, name, advice):
+    hub.files = {name: "[PAD]"}
+    message = tool.refusal("fetch", name="lab/model")
+    assert message.startswith(f"lab/model/{name} is") and advice in message
 
 
 def test_offline_mode_asks_nothing(tool, hub):
