@@ -34,6 +34,7 @@ size_t separator_bytes(std::string_view text) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   int32_t end = 0;
   UChar32 character = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): that is inside the library's macro.
   U8_NEXT(bytes, end, static_cast<int32_t>(text.size()), character);
   return is_white_space(character) ? end : 0;
 }
