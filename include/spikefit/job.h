@@ -55,6 +55,8 @@ struct Job {
   bool damaged = false;                     // Its record cannot be read, and `error` says why. It can only be deleted.
   std::optional<std::string> text_summary;  // One line on the text that it trains on, and what was left out.
   std::optional<Message> text_summary_message;  // The same line, with its codes.
+  // The final validation's loss for each byte of its text. It is set if the job completed and its tokens are lossless.
+  std::optional<double> bits_per_byte;
 
   // The account that last launched it, and the spikefit that ran it. A job of 0.2.0 has neither.
   std::optional<std::string> owner;

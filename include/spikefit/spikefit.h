@@ -94,29 +94,71 @@ Cleanup clean(bool dry_run = false);
 
 struct GenerateOptions {
   int64_t max_tokens = 200;
-  double temperature = 0.8;     // 0 takes the likeliest token.
-  int64_t top_k = 0;            // 0 keeps all.
-  double top_p = 1;             // 1 keeps all.
-  std::optional<int64_t> seed;  // A fresh one unless given.
+  double temperature = 0.8;       // 0 takes the likeliest token.
+  int64_t top_k = 0;              // 0 keeps all.
+  double top_p = 1;               // 1 keeps all.
+  std::optional<int64_t> seed;    // A fresh one unless given.
+  std::vector<std::string> stop;  // The text ends just before the first of these.
+  bool ignore_eos = false;        // Go on past the tokenizer's end token.
 };
 
 // Called with each new run of whole UTF-8 characters. Returning false stops.
 using OnText = std::function<bool(std::string_view)>;
 
+// How a text is cut into windows, and run. Every token but the first is scored once.
+struct EvaluateOptions {
+  std::optional<int64_t> seq_len;  // The tokens that a window predicts; the model's own unless given.
+  std::optional<int64_t> stride;   // From one window's start to the next: 1 to `seq_len`, which is the default.
+  Precision precision = Precision::fp32;
+};
+
+// An estimate of the whole model's work for one token.
+struct Operations {
+  struct Part {
+    std::string name;
+    double accumulates = 0;
+    double multiply_accumulates = 0;
+  };
+
+  double accumulates = 0;
+  double multiply_accumulates = 0;
+  std::vector<Part> parts;
+};
+
+// docs/evaluation.md explains each figure.
 struct Evaluation {
   struct Layer {
     std::string name;
     double firing_rate = 0;
   };
 
-  double loss = 0;  // Nats per token, over consecutive whole windows.
+  // The same model with neurons that do not spike.
+  struct Twin {
+    Operations operations_per_token;
+    double energy_pj_per_token = 0;
+  };
+
+  double loss = 0;  // Nats per token.
   double perplexity = 0;
-  double bits_per_byte = 0;
-  double synaptic_operations_per_token = 0;
-  std::vector<Layer> layers;
+  std::optional<double> bits_per_byte;                  // Only where the tokens give the text back.
+  std::optional<double> synaptic_operations_per_token;  // Only where the neurons spike.
+  std::vector<Layer> layers;                            // None where they do not.
   int64_t tokens = 0;
   int64_t seq_len = 0;
   std::string text_summary;  // A line on which text was taken, and what was left out.
+  int64_t stride = 0;
+  Precision precision = Precision::fp32;
+  double unknown_token_share = 0;
+  int64_t words = 0;
+  std::optional<double> word_perplexity;  // Not set for a text with no words, or where it overflows.
+  Operations operations_per_token;
+  double energy_pj_per_token = 0;
+  Twin non_spiking_twin;
+};
+
+struct Score {
+  double log_likelihood = 0;  // In nats.
+  int64_t tokens = 0;         // Those scored: all of the document's but its first.
 };
 
 // A trained model whose files have been verified. Each call is admitted as a job is, and gives its memory back when
@@ -131,6 +173,13 @@ class Model {
   // The text that follows the prompt.
   std::string generate(std::string_view prompt, const GenerateOptions& options = {}, const OnText& on_text = {}) const;
   Evaluation evaluate(const Text& text, std::optional<int64_t> seq_len = {}) const;
+  Evaluation evaluate(const Text& text, const EvaluateOptions& options) const;
+  // As one text, of which each string is a document.
+  Evaluation evaluate_texts(const std::vector<std::string>& texts, const EvaluateOptions& options = {}) const;
+  // A score for each string, by itself.
+  std::vector<Score> score(const std::vector<std::string>& texts, const EvaluateOptions& options = {}) const;
+  // A score for each document of the files, or for each line.
+  std::vector<Score> score_files(const Text& text, const EvaluateOptions& options = {}, bool by_line = false) const;
 
  private:
   std::shared_ptr<const State> state_;

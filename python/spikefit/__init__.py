@@ -2,7 +2,21 @@
 
 from .client import Client
 from .errors import AccessDenied, Conflict, DoesNotFit, Error, InvalidRequest, JobFailed, NotFound, Unreachable
-from .shapes import Capacity, Dataset, Devices, Generation, Job, Message, Metric, Model, Remedy, Request, Tokenizer
+from .shapes import (
+    Capacity,
+    Dataset,
+    Devices,
+    Evaluation,
+    Generation,
+    Job,
+    Message,
+    Metric,
+    Model,
+    Remedy,
+    Request,
+    Score,
+    Tokenizer,
+)
 from .tracking import log_to_tensorboard, log_to_wandb
 
 __all__ = [
@@ -14,6 +28,7 @@ __all__ = [
     "Devices",
     "DoesNotFit",
     "Error",
+    "Evaluation",
     "Generation",
     "InvalidRequest",
     "Job",
@@ -24,6 +39,7 @@ __all__ = [
     "NotFound",
     "Remedy",
     "Request",
+    "Score",
     "Tokenizer",
     "Unreachable",
     "log_to_tensorboard",

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Literal, cast
 from urllib.parse import quote
@@ -14,10 +14,32 @@ from . import transport
 from .errors import DoesNotFit, InvalidRequest, JobFailed
 from .folders import MODEL_FILES, packed, unpack
 from .local import LocalServer
-from .shapes import Capacity, Cleanup, Dataset, Device, Devices, Generation, Job, Metric, Model, Request, Tokenizer
+from .shapes import (
+    Capacity,
+    Cleanup,
+    Dataset,
+    Device,
+    Devices,
+    Evaluation,
+    Generation,
+    Job,
+    Metric,
+    Model,
+    Request,
+    Score,
+    Tokenizer,
+)
 
 OnProgress = Callable[[Job], object]
 ModelFormat = Literal["spikefit", "transformers"]
+
+
+def _given(**options: object) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 class Client:
@@ -194,12 +216,58 @@ class Client:
         seed: int | None = None,
         device: Device | None = None,
         raster: bool = False,
+        stop: str | Iterable[str] = (),
+        ignore_eos: bool = False,
     ) -> Generation:
-        """`model_id` may be a job's id, for its last checkpoint. config()["generation"] has the defaults."""
+        """`model_id` may be a job's id, for its last checkpoint. config()["generation"] has the defaults.
+
+        The text ends at the tokenizer's end token, unless `ignore_eos`, and just before any text of `stop`.
+        """
         sampling = {"max_tokens": max_tokens, "temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
         options = {"prompt": prompt, "device": device, "raster": raster, **sampling}
-        given = {name: value for name, value in options.items() if value is not None}
+        given = _given(**options, stop=_listed(stop), ignore_eos=ignore_eos)
         return cast(Generation, self._json("POST", "models", model_id, "generate", body=given))
+
+    def evaluate(
+        self,
+        model_id: str,
+        texts: str | Iterable[str] | None = None,
+        *,
+        dataset: str | None = None,
+        seq_len: int | None = None,
+        stride: int | None = None,
+        precision: Literal["fp32", "mixed"] | None = None,
+        device: Device | None = None,
+    ) -> Evaluation:
+        """The model's loss, firing and operations on a text, on several documents, or on an uploaded `dataset`.
+
+        A text of over 1 MiB must be uploaded.
+        """
+        given = _given(dataset=dataset, seq_len=seq_len, stride=stride, precision=precision, device=device)
+        if texts is not None:
+            given["texts"] = _listed(texts)
+        return cast(Evaluation, self._json("POST", "models", model_id, "evaluate", body=given))
+
+    def score(
+        self,
+        model_id: str,
+        texts: str | Iterable[str] | None = None,
+        *,
+        dataset: str | None = None,
+        lines: bool = False,
+        seq_len: int | None = None,
+        stride: int | None = None,
+        precision: Literal["fp32", "mixed"] | None = None,
+        device: Device | None = None,
+    ) -> list[Score]:
+        """The log-likelihood of each text, or of each document or line of an uploaded `dataset`, in order.
+
+        Many texts are sent in several calls.
+        """
+        given = _given(dataset=dataset, lines=lines, seq_len=seq_len, stride=stride, precision=precision, device=device)
+        bodies = [given] if texts is None else (given | {"texts": some} for some in transport.batches(_listed(texts)))
+        answers = (self._json("POST", "models", model_id, "score", body=body) for body in bodies)
+        return [score for answer in answers for score in answer["scores"]]
 
     def tokenizers(self) -> list[Tokenizer]:
         return cast(list[Tokenizer], self._json("GET", "tokenizers")["tokenizers"])

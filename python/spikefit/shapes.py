@@ -10,6 +10,7 @@ from typing import Literal, TypedDict
 Device = Literal["cuda", "cpu"]
 ErrorKind = Literal["invalid_request", "does_not_fit", "not_found", "conflict", "too_large", "out_of_memory", "cuda_unavailable", "diverged", "disk_full", "damaged", "unavailable", "io", "killed", "internal"]
 FieldType = Literal["integer", "number", "choice", "text", "boolean"]
+FinishReason = Literal["length", "end_token", "stop"]
 JobState = Literal["starting", "running", "completed", "failed", "cancelled", "interrupted"]
 
 
@@ -147,6 +148,38 @@ class Error(TypedDict):
     detail: Detail
 
 
+class EvaluateOptions(TypedDict, total=False):
+    """The text to evaluate on, and how."""
+
+    dataset: str
+    seq_len: int | None
+    stride: int | None
+    precision: Literal["mixed", "fp32"]
+    device: Literal["cuda", "cpu"]
+    texts: list[str]
+
+
+class Evaluation(TypedDict):
+    """A model's figures on every token of a text but the first."""
+
+    loss: float
+    perplexity: float
+    word_perplexity: float | None
+    bits_per_byte: float | None
+    unknown_token_share: float
+    tokens: int
+    words: int
+    seq_len: int
+    stride: int
+    precision: str
+    firing_rates: dict[str, float] | None
+    synaptic_operations_per_token: float | None
+    operations_per_token: Operations
+    energy_pj_per_token: float
+    non_spiking_twin: Twin
+    text_summary: str
+
+
 class Failure(TypedDict):
     """Why a job failed."""
 
@@ -188,7 +221,9 @@ class GenerateOptions(TypedDict, total=False):
     top_p: float
     seed: int | None
     device: Literal["cuda", "cpu"]
+    ignore_eos: bool
     raster: bool
+    stop: list[str] | str
 
 
 class Generation(TypedDict):
@@ -200,6 +235,7 @@ class Generation(TypedDict):
     tokens: int
     tokens_per_second: float | None
     seed: int
+    finish_reason: FinishReason
     raster: Raster | None
 
 
@@ -230,6 +266,7 @@ class Job(TypedDict):
     seconds_left: float | None
     checkpoint_step: int | None
     unknown_token_share: float | None
+    bits_per_byte: float | None
     cancel_requested: bool
     out: str | None
     host: str
@@ -321,11 +358,26 @@ class Models(TypedDict):
     offset: int
 
 
+class Operations(TypedDict):
+    """An estimate of the whole model's operations for one token."""
+
+    accumulates: float
+    multiply_accumulates: float
+    parts: dict[str, PartOperations]
+
+
 class Part(TypedDict):
     """One use of the planned memory."""
 
     name: str
     mb: float
+
+
+class PartOperations(TypedDict):
+    """One part's operations, summed over the blocks."""
+
+    accumulates: float
+    multiply_accumulates: float
 
 
 class Process(TypedDict):
@@ -401,6 +453,34 @@ class Request(TypedDict, total=False):
     checkpoint_every: int | None
 
 
+class Score(TypedDict):
+    """The log-likelihood, in nats, of a document's tokens after its first."""
+
+    log_likelihood: float
+    tokens: int
+
+
+class ScoreOptions(TypedDict, total=False):
+    """The documents to score, and how."""
+
+    dataset: str
+    seq_len: int | None
+    stride: int | None
+    precision: Literal["mixed", "fp32"]
+    device: Literal["cuda", "cpu"]
+    lines: bool
+    texts: list[str]
+
+
+class Scores(TypedDict):
+    """A score for each document, in their order."""
+
+    scores: list[Score]
+    seq_len: int
+    stride: int
+    text_summary: str | None
+
+
 class Tokenizer(TypedDict):
     """`available` is false for a well-known tokenizer that is not fetched yet."""
 
@@ -422,3 +502,10 @@ class Tokenizers(TypedDict):
     """The tokenizers."""
 
     tokenizers: list[Tokenizer]
+
+
+class Twin(TypedDict):
+    """The same model with neurons that do not spike."""
+
+    operations_per_token: Operations
+    energy_pj_per_token: float

@@ -25,6 +25,18 @@ def encode(body: Mapping[str, Any]) -> bytes:
     return json.dumps(dict(body), default=_plain).encode()
 
 
+def batches(texts: list[str]) -> Iterator[list[str]]:
+    """The texts in order, in lists that each fit the server's limit of 1 MiB on a body, unless one text does not."""
+    start, size = 0, 0
+    for end, text in enumerate(texts):
+        more = len(json.dumps(text)) + len(", ")
+        if size + more > 1_000_000 and end > start:
+            yield texts[start:end]
+            start, size = end, 0
+        size += more
+    yield texts[start:]
+
+
 def _failure(response: http.client.HTTPResponse) -> Error:
     try:
         return from_answer(response.status, json.loads(response.read())["detail"])

@@ -158,6 +158,11 @@ const Object<SpikeRaster>& describe(Of<SpikeRaster>) {
   return object;
 }
 
+const Enumeration& describe(Of<FinishReason>) {
+  static const Enumeration reasons{"FinishReason", {"length", "end_token", "stop"}};
+  return reasons;
+}
+
 const Object<GeneratedText>& describe(Of<GeneratedText>) {
   static const Object<GeneratedText> object{"Generation", "`text` is what follows the prompt", {
     {"model_id", &GeneratedText::model_id},
@@ -166,6 +171,7 @@ const Object<GeneratedText>& describe(Of<GeneratedText>) {
     {"tokens", &GeneratedText::tokens},
     {"tokens_per_second", &GeneratedText::tokens_per_second},
     {"seed", &GeneratedText::seed},
+    {"finish_reason", &GeneratedText::finish_reason},
     {"raster", &GeneratedText::raster},
   }};
   return object;
@@ -219,8 +225,12 @@ const Object<ErrorAnswer>& describe(Of<ErrorAnswer>) {
 // clang-format on
 
 Json generate_options_schema(Json& named) {
-  return reference(named, "GenerateOptions", [] {
-    return fields_schema("How to continue a prompt", generation_fields(kServerLimits), generation_defaults());
+  return reference(named, "GenerateOptions", [&] {
+    Json options = fields_schema("How to continue a prompt", generation_fields(kServerLimits), generation_defaults());
+    options["properties"]["stop"] = {
+        {"description", "The text ends just before the first of these"},
+        {"anyOf", Json::array({schema<std::vector<std::string>>(named), schema<std::string>(named)})}};
+    return options;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/options.h"
 #include "jobs/store/job_json.h"
 #include "spikefit/spikefit.h"
 #include "text/datasets/dataset.h"
@@ -80,6 +81,7 @@ struct GeneratedText {
   int64_t tokens = 0;
   std::optional<double> tokens_per_second;
   int64_t seed = 0;
+  FinishReason finish_reason = FinishReason::length;
   std::optional<SpikeRaster> raster;
 };
 
@@ -132,6 +134,7 @@ const Object<api::MetricRow>& describe(Of<api::MetricRow>);
 const Object<api::MetricTable>& describe(Of<api::MetricTable>);
 const Object<api::SpikeRaster::Layer>& describe(Of<api::SpikeRaster::Layer>);
 const Object<api::SpikeRaster>& describe(Of<api::SpikeRaster>);
+const Enumeration& describe(Of<api::FinishReason>);
 const Object<api::GeneratedText>& describe(Of<api::GeneratedText>);
 const Object<api::Config::Limits>& describe(Of<api::Config::Limits>);
 const Object<api::Config>& describe(Of<api::Config>);

@@ -100,6 +100,10 @@ Json import_model(const std::function<void(const ByteSink&)>& body, bool edited)
 // unless given. It runs in a child process, which is ended as soon as `keep_going` says no. One that does not fit its
 // device throws DoesNotFit.
 Json generate(const std::string& id, const Json& options, const std::function<bool()>& keep_going = {});
+// An Evaluation and a ScoreList, made in the same way. `options` has `texts` or `dataset`, and any other of
+// evaluation_fields().
+Json evaluate(const std::string& id, const Json& options, const std::function<bool()>& keep_going = {});
+Json score(const std::string& id, const Json& options, const std::function<bool()>& keep_going = {});
 
 Json tokenizers();
 // {"name": "openai-community/gpt2"} fetches it.

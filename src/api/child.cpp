@@ -12,6 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/answers.h"
+#include "api/evaluation.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "jobs/launch/spawn.h"
@@ -24,7 +25,8 @@ using namespace std::chrono_literals;
 constexpr int kAskEveryMs = 50;
 
 Task task_named(const std::string& name) {
-  static const std::map<std::string, Task> tasks = {{"generate", generate_task}};
+  static const std::map<std::string, Task> tasks = {
+      {"generate", generate_task}, {"evaluate", evaluate_task}, {"score", score_task}};
   return tasks.at(name);
 }
 

@@ -36,7 +36,9 @@ class RasterRecorder {
     }
   }
 
-  SpikeRaster finish() const {
+  // There is none if nothing was added, or if the neurons do not spike.
+  std::optional<SpikeRaster> finish() const {
+    if (layers_.empty()) return std::nullopt;
     SpikeRaster raster{time_steps_, tokens_, {}};
     for (const Layer& layer : layers_) {
       const int64_t chances = layer.channels * time_steps_ * std::ssize(tokens_);
@@ -67,18 +69,18 @@ class RasterRecorder {
 
 Json generate_json(const Model::State& model, const Generation& generation, const OnText& on_text) {
   RasterRecorder raster(model.stored.folder.config().request.time_steps);
-  const Generated generated =
-      continue_text(model, generation.prompt, generation.options, [&](std::string_view text, const Engine& engine) {
-        if (generation.raster) raster.add(text, engine);
-        return !on_text || on_text(text);
-      });
+  const auto record = [&](std::string_view text, const Engine& engine) {
+    if (generation.raster) raster.add(text, engine);
+  };
+  const Generated generated = continue_text(model, generation.prompt, generation.options, on_text, record);
   return wire::write(GeneratedText{.model_id = model.stored.model_id,
                                    .prompt = generation.prompt,
                                    .text = generated.text,
                                    .tokens = generated.tokens,
                                    .tokens_per_second = static_cast<double>(generated.tokens) / generated.seconds,
                                    .seed = generated.seed,
-                                   .raster = generation.raster ? std::optional(raster.finish()) : std::nullopt});
+                                   .finish_reason = generated.finish_reason,
+                                   .raster = raster.finish()});
 }
 
 Json generate_task(const Model::State& model, const Json& options) {

@@ -3,20 +3,14 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <nlohmann/json.hpp>
-#include <numbers>
 
 #include "base/cgroup.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "jobs/home.h"
 #include "jobs/launch/launch.h"
-#include "jobs/locks.h"
-#include "request/fields.h"
-#include "text/datasets/token_file.h"
-#include "train/evaluation.h"
 #include "train/sampling/generation.h"
+#include "train/sampling/stop_texts.h"
 
 namespace spikefit {
 namespace {
@@ -39,15 +33,6 @@ std::vector<int32_t> prompt_tokens(const text::Tokenizer& tokenizer, std::string
   fail_field("prompt", "prompt_has_no_token", "This model's tokenizer finds no token in the prompt.");
 }
 
-// The bytes behind the predicted tokens: all but the first token and the end that fills no window.
-int64_t scored_bytes(const text::Tokenizer& tokenizer, const text::TokenFile& file, int64_t scored) {
-  if (tokenizer.is_byte()) return scored;
-  std::vector<int32_t> others(static_cast<size_t>(file.view.count - scored));
-  file.view.copy(0, std::span(others).first(1));
-  file.view.copy(scored + 1, std::span(others).subspan(1));
-  return std::max<int64_t>(1, file.text_bytes - std::ssize(tokenizer.decode(others)));
-}
-
 }  // namespace
 
 jobs::StoredModel api::find_stored(const std::string& name, bool or_folder) {
@@ -67,9 +52,11 @@ Model::State api::open_model(const std::string& name, Device device, bool or_fol
   return {std::move(stored), std::move(tokenizer), device};
 }
 
-std::unique_ptr<Engine> api::admit_engine(const Model::State& model, Purpose purpose, int64_t seq_len) try {
+std::unique_ptr<Engine> api::admit_engine(const Model::State& model, Purpose purpose, int64_t seq_len,
+                                          std::optional<Precision> precision) try {
   const ModelFolder& folder = model.stored.folder;
   Spec spec = folder.spec(purpose, model.device, seq_len, usable_threads());
+  if (precision) spec.request.precision = *precision;
   Request trained_with = folder.config().request;
   trained_with.device = model.device;
   const CapacityQuery query{
@@ -89,25 +76,35 @@ std::unique_ptr<Engine> api::admit_engine(const Model::State& model, Purpose pur
 }
 
 api::Generated api::continue_text(const Model::State& model, std::string_view prompt, const GenerateOptions& options,
-                                  const OnToken& on_token) {
+                                  const OnText& on_text, const OnToken& on_token) {
   Generated generated{.seed = options.seed ? *options.seed : std::stoll(random_hex(4), nullptr, 16)};
   const Sampling sampling{options.temperature, options.top_k, options.top_p, static_cast<uint64_t>(generated.seed)};
   validate(sampling);
   whole_number("max_tokens", options.max_tokens, 1, kLocalLimits.max_tokens);
+  check_stop(options.stop);
   const std::vector<int32_t> tokens = prompt_tokens(model.tokenizer, prompt);
   const std::unique_ptr<Engine> engine =
       admit_engine(model, Purpose::generation, std::ssize(tokens) + options.max_tokens);
 
   text::StreamDecoder decoder(model.tokenizer, tokens);
+  StopTexts stop(options.stop);
+  const std::optional<int32_t> end_token = options.ignore_eos ? std::nullopt : model.tokenizer.end_token();
   const auto began = std::chrono::steady_clock::now();
   int64_t left = options.max_tokens;
   generated.tokens = generate_tokens(*engine, tokens, options.max_tokens, sampling, [&](int32_t token) {
-    std::string piece = decoder.push(token);
-    // A character that the limit cuts in two is left out; all else that the decoder held back belongs to the text.
-    if (--left == 0) piece += decoder.finish();
-    while (left == 0 && piece.ends_with("\uFFFD")) piece.resize(piece.size() - std::size("\uFFFD") + 1);
-    generated.text += piece;
-    return on_token(piece, *engine);
+    const bool ended = token == end_token, is_last = --left == 0 || ended;
+    std::string piece = ended ? "" : decoder.push(token);
+    // A character that is cut in two is left out; all else that the decoder held back belongs to the text.
+    if (is_last) piece += decoder.finish();
+    while (is_last && piece.ends_with("\uFFFD")) piece.resize(piece.size() - std::size("\uFFFD") + 1);
+    if (on_token) on_token(piece, *engine);
+
+    std::string text = stop.push(piece);
+    if (is_last) text += stop.finish();
+    generated.text += text;
+    if (ended) generated.finish_reason = FinishReason::end_token;
+    if (stop.found()) generated.finish_reason = FinishReason::stop;
+    return (!on_text || on_text(text)) && !ended && !stop.found();
   });
   generated.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   return generated;
@@ -123,36 +120,8 @@ Model load(const std::string& model, std::optional<Device> device, Gate gate) {
 const Request& Model::request() const { return state_->stored.folder.config().request; }
 
 std::string Model::generate(std::string_view prompt, const GenerateOptions& options, const OnText& on_text) const {
-  const auto on_token = [&](std::string_view text, const Engine&) { return !on_text || text.empty() || on_text(text); };
-  return api::continue_text(*state_, prompt, options, on_token).text;
-}
-
-Evaluation Model::evaluate(const Text& text, std::optional<int64_t> seq_len) const {
-  const Field& field = *find_field("seq_len");
-  const int64_t window = api::whole_number(field.name, seq_len.value_or(request().seq_len), std::llround(field.minimum),
-                                           std::llround(field.maximum));
-  if (text.paths.empty())
-    fail(ErrorKind::invalid_request, "evaluation_needs_files", "An evaluation needs files to read.");
-  text::Dataset dataset;
-  const text::TokenFile file = [&] {
-    const Descriptor lease = jobs::lease_home();
-    dataset = jobs::store_text(text, text::Use::validate);
-    return text::prepare_tokens(jobs::home_path(), dataset, state_->tokenizer);
-  }();
-  require_window(file.view.count, window);
-  const WindowScores scores = evaluate_windows(*api::admit_engine(*state_, Purpose::evaluation, window), file.view);
-
-  const double bits = scores.loss * static_cast<double>(scores.tokens) / std::numbers::ln2;
-  Evaluation evaluation{
-      .loss = scores.loss,
-      .perplexity = std::exp(scores.loss),
-      .bits_per_byte = bits / static_cast<double>(scored_bytes(state_->tokenizer, file, scores.tokens)),
-      .synaptic_operations_per_token = scores.activity.synaptic_operations_per_token,
-      .tokens = scores.tokens,
-      .seq_len = window,
-      .text_summary = text::summary(dataset).text};
-  for (const auto& [name, rate] : scores.activity.layers) evaluation.layers.push_back({name, rate});
-  return evaluation;
+  const auto on_piece = [&](std::string_view text) { return !on_text || text.empty() || on_text(text); };
+  return api::continue_text(*state_, prompt, options, on_piece).text;
 }
 
 }  // namespace spikefit

@@ -26,6 +26,4 @@ Json add_tokenizer(const std::filesystem::path& path, const std::string& name);
 Json train_tokenizer(const Text& text, const TokenizerTraining& training);
 Json delete_tokenizer(const std::string& name);
 
-Json to_json(const Evaluation& evaluation);
-
 }  // namespace spikefit::api

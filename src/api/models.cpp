@@ -26,17 +26,4 @@ Json delete_model(const std::string& model_id) {
   return wire::write(Deleted{model_id});
 }
 
-Json to_json(const Evaluation& evaluation) {
-  Json rates = Json::object();
-  for (const auto& [name, rate] : evaluation.layers) rates[name] = rate;
-  return {{"loss", evaluation.loss},
-          {"perplexity", evaluation.perplexity},
-          {"bits_per_byte", evaluation.bits_per_byte},
-          {"firing_rates", std::move(rates)},
-          {"synaptic_operations_per_token", evaluation.synaptic_operations_per_token},
-          {"tokens", evaluation.tokens},
-          {"seq_len", evaluation.seq_len},
-          {"text_summary", evaluation.text_summary}};
-}
-
 }  // namespace spikefit::api

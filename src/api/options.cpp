@@ -1,13 +1,44 @@
 #include "api/options.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/spelling.h"
 #include "request/schema.h"
 #include "request/values.h"
+#include "text/utf8.h"
 
 namespace spikefit::api {
+namespace {
+
+constexpr size_t kMostStopTexts = 64;
+constexpr size_t kLongestStopText = 1024;
+
+Message invalid_stop() {
+  return message("stop_invalid", "stop must be up to {count} texts, each of 1 to {bytes} bytes of UTF-8.",
+                 kMostStopTexts, with_commas(kLongestStopText));
+}
+
+bool is_valid_stop(const std::vector<std::string>& texts) {
+  return texts.size() <= kMostStopTexts && std::ranges::all_of(texts, [](const std::string& each) {
+           return !each.empty() && each.size() <= kLongestStopText && text::valid_prefix(each) == each.size();
+         });
+}
+
+// One text may be given without a list.
+std::vector<std::string> read_stop(Json given, InvalidRequest::FieldMessages& faults) {
+  if (!given.is_array()) given = given.is_null() ? Json::array() : Json::array({given});
+  if (std::ranges::all_of(given, &Json::is_string) && is_valid_stop(given)) return given;
+  faults["stop"] = invalid_stop();
+  return {};
+}
+
+}  // namespace
+
+void check_stop(const std::vector<std::string>& texts) {
+  if (!is_valid_stop(texts)) throw InvalidRequest("stop", invalid_stop());
+}
 
 int64_t whole_number(std::string_view name, const Json& value, int64_t minimum, int64_t maximum) {
   const Field field{.name = name,
@@ -36,6 +67,7 @@ std::vector<Field> generation_fields(const GenerationLimits& limits) {
      .maximum = 1, .above_minimum = true},
     {.name = "seed", .type = integer, .help = "A fresh one unless given", .maximum = kMaxExact, .nullable = true},
     {.name = "device", .type = choice, .help = "Where to generate", .choices = find_field("device")->choices},
+    {.name = "ignore_eos", .type = boolean, .help = "Go on past the tokenizer's end token"},
     {.name = "raster", .type = boolean, .help = "Also give the spikes behind the text"},
   };
 }
@@ -51,7 +83,10 @@ Generation read_generation(const Json& given, const GenerationLimits& limits) {
   if (!given.is_object()) fail(ErrorKind::invalid_request, "options_not_object", "The options must be a JSON object.");
   InvalidRequest::FieldMessages faults;
   Json values = generation_defaults();
-  values.update(parse_values(generation_fields(limits), given, faults));
+  Json others = given;
+  others.erase("stop");
+  values.update(parse_values(generation_fields(limits), others, faults));
+  const std::vector<std::string> stop = read_stop(given.value("stop", Json()), faults);
   if (std::ssize(values["prompt"].get_ref<const std::string&>()) > limits.prompt_bytes) {
     faults["prompt"] =
         message("prompt_too_long", "prompt must be text of up to {maximum} bytes.", with_commas(limits.prompt_bytes));
@@ -62,7 +97,9 @@ Generation read_generation(const Json& given, const GenerationLimits& limits) {
                       .temperature = values["temperature"],
                       .top_k = values["top_k"],
                       .top_p = values["top_p"],
-                      .seed = wire::read<std::optional<int64_t>>(values["seed"])},
+                      .seed = wire::read<std::optional<int64_t>>(values["seed"]),
+                      .stop = stop,
+                      .ignore_eos = values.value("ignore_eos", false)},
           .device = wire::read<std::optional<Device>>(values["device"]),
           .raster = values.value("raster", false)};
 }

@@ -28,6 +28,8 @@ inline constexpr GenerationLimits kLocalLimits = {1'000'000, 1 << 20};
 inline constexpr GenerationLimits kServerLimits = {8192, 16 << 10};
 inline constexpr int64_t kMaxPageSize = 1000;
 
+enum class FinishReason { length, end_token, stop };
+
 struct Generation {
   std::string prompt;
   GenerateOptions options;
@@ -35,7 +37,10 @@ struct Generation {
   bool raster = false;
 };
 
-// The options of a generation, and the values of those that have a fixed default.
+// Throws InvalidRequest for too many stop texts, or for one that is empty, too long or not UTF-8.
+void check_stop(const std::vector<std::string>& texts);
+
+// The options of a generation but `stop`, which is a list, and the values of those that have a fixed default.
 std::vector<Field> generation_fields(const GenerationLimits& limits);
 Json generation_defaults();
 

@@ -180,6 +180,7 @@ struct Loss {
   Tensor hidden_gradient;
   Tensor weight_gradient;  // +=
   Tensor bias_gradient;    // +=
+  Tensor token_losses;     // (tokens, 1): each token's own cross-entropy, not scaled. May be absent.
 };
 
 // count += the sum of the spikes, which are bits or counts.

@@ -134,6 +134,7 @@ void print_success(const Job& job) {
   std::string text =
       fmt::format("Completed {} steps: loss {:.4f}", with_commas(job.step), job.train_loss.value_or(NAN));
   if (job.validation_loss) text += fmt::format(", validation loss {:.4f}", *job.validation_loss);
+  if (job.bits_per_byte) text += fmt::format(" ({:.3f} bits per byte)", *job.bits_per_byte);
   if (job.peak_memory_mb) text += fmt::format(", peak memory {}", mebibytes(*job.peak_memory_mb));
   print(text + ".\n");
   print_best(job, stdout);

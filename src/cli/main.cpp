@@ -21,8 +21,8 @@ using Words = std::vector<std::string>;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
-  for (const auto group :
-       {training_commands, model_commands, job_commands, text_commands, host_commands, completion_commands}) {
+  for (const auto group : {training_commands, inference_commands, model_commands, job_commands, text_commands,
+                           host_commands, completion_commands}) {
     std::ranges::move(group(), std::back_inserter(commands));
   }
   for (Command& command : commands) {

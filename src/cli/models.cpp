@@ -1,70 +1,15 @@
-// generate, eval and the `models` commands.
-#include <fmt/format.h>
-
-#include <cmath>
-#include <memory>
+// The `models` commands.
 #include <nlohmann/json.hpp>
 
-#include "api/inference.h"
 #include "api/local.h"
-#include "base/process.h"
 #include "base/spelling.h"
-#include "capacity/devices.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
-#include "request/fields.h"
 
 namespace spikefit::cli {
 namespace {
-
-// The model that the first operand names. On `cuda`, this process is pinned to the card that a job would use.
-Model::State open_model(const Arguments& arguments) {
-  const Device device = arguments.has("--device") ? api::device_named(*arguments.get("--device")) : default_device();
-  if (!arguments.has("--device")) print(no_gpu_note({}), stderr);
-  Model::State model = api::open_model(arguments.operands[0], device, true);
-  model.gate.on_wait = print_waits();
-  if (device == Device::cuda) {
-    if (const auto card = read_memory_for_launch(device).gpu_uuid) pin_process(*card);
-  }
-  return model;
-}
-
-int run_generate(const Arguments& arguments) {
-  Json given = Json::object();
-  for (const auto& [flag, value] : arguments.flags) given[field_name(flag)] = value;
-  given.erase("json");
-  const api::Generation generation = api::read_generation(given, api::kLocalLimits);
-  const PreferredOomVictim before_any_job;
-  const Model::State model = open_model(arguments);
-  if (arguments.json()) {
-    print_json(api::generate_json(model, generation, {}));
-    return kDone;
-  }
-  const bool to_person = is_terminal(stdout);
-  std::string unprinted = generation.prompt;
-  const auto show = [&](std::string_view text) {
-    const std::string next = std::exchange(unprinted, {}).append(text);
-    print(to_person ? inert_lines(next) : next);
-    return true;
-  };
-  api::continue_text(model, generation.prompt, generation.options,
-                     [&](std::string_view text, const Engine&) { return text.empty() || show(text); });
-  show("\n");
-  return kDone;
-}
-
-int run_eval(const Arguments& arguments) {
-  const Field& field = *find_field("seq_len");
-  const auto seq_len = arguments.whole_number("--seq-len", std::llround(field.minimum), std::llround(field.maximum));
-  const PreferredOomVictim before_any_job;
-  const auto state = std::make_shared<const Model::State>(open_model(arguments));
-  // A damaged model is reported before the text is read.
-  state->stored.folder.verify();
-  const Model model(state);
-  return answer(arguments, api::to_json(model.evaluate(text_from(arguments, 1), seq_len)), listing);
-}
 
 std::string model_table(const Json& page) {
   const Json& models = page["models"];
@@ -105,21 +50,7 @@ int run_export(const Arguments& arguments) {
 }  // namespace
 
 std::vector<Command> model_commands() {
-  const GenerateOptions usual;
-  const std::vector<Flag> device = {{"--device", "NAME", "cuda or cpu (default: as for train)"}};
-  const std::vector<Flag> sampling = {
-      {"--prompt", "TEXT", "The text to go on from"},
-      {"--max-tokens", "N", fmt::format("How many to write (default: {})", usual.max_tokens)},
-      {"--temperature", "X", fmt::format("0 takes the likeliest token (default: {})", usual.temperature)},
-      {"--top-k", "N", "Draw from only this many of the likeliest (default: 0, for all)"},
-      {"--top-p", "X", "Draw from the fewest that hold this share (default: 1)"},
-      {"--seed", "N", "The same seed gives the same text (default: a fresh one)"}};
-  const std::vector<Flag> window = {{"--seq-len", "N", "Tokens in each window (default: the model's own)"}};
   return {
-      {"generate", "MODEL", "Write text. MODEL is a model id, a job id or a model folder", 1, 1, sampling + device,
-       run_generate},
-      {"eval", "MODEL FILE...", "Measure a model's loss and firing on a text", 2, kAnyNumber,
-       window + device + text_flags(), run_eval},
       {"models list", "", "List finished models", 0, 0, page_flags(), run_list},
       {"models show", "MODEL", "Show a model and the request that made it", 1, 1, {}, run_show},
       {"models import",

@@ -1,16 +1,16 @@
 #include "model/engine.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "backend/constants.h"
 #include "backend/dropout.h"
 #include "base/error.h"
 #include "base/random.h"
+#include "model/activity.h"
 #include "model/plan/plan.h"
 #include "model/stored.h"
 
@@ -18,8 +18,6 @@ namespace spikefit {
 namespace {
 
 Region region_of(const Tensor& tensor) { return {tensor.offset, tensor.bytes()}; }
-
-std::string name_of(const SpikeLayer& layer) { return fmt::format("blocks.{}.{}", layer.block, layer.name); }
 
 // Whether a neuron fires at this time step, given its layer's spikes for one token.
 bool fires(const Tensor& spikes, std::span<const uint8_t> bytes, int64_t time_steps, int64_t step, int64_t column) {
@@ -63,8 +61,9 @@ struct Engine::State {
     logits.resize(plan.logits.size());
   }
 
-  void run(Task task, const ReadyCallback& ready = {}) {
-    const int program = programs[static_cast<size_t>(task)];
+  void run(Task task, const ReadyCallback& ready = {}) { run_program(programs[static_cast<size_t>(task)], ready); }
+
+  void run_program(int program, const ReadyCallback& ready = {}) {
     if (program < 0) throw Error(ErrorKind::internal, "This engine was planned for another purpose.");
     if (std::exchange(stale, false)) backend->run(programs[static_cast<size_t>(Task::refresh)]);
     backend->run(program, ready);
@@ -95,9 +94,10 @@ struct Engine::State {
     }
   }
 
-  void start_counting(int64_t windows) {
+  void start_counting(int64_t windows, int64_t length) {
     backend->upload(region_of(plan.spike_counts), no_spikes.data());
-    counted_tokens = windows * spec.request.seq_len;
+    counted_windows = windows;
+    counted_length = length;
   }
 
   template <typename T>
@@ -116,7 +116,10 @@ struct Engine::State {
   bool stale = true;  // The weights have changed since their copies were made.
   std::vector<int32_t> staged;
   std::vector<int64_t> no_spikes;
-  int64_t counted_tokens = 0;
+  int64_t counted_windows = 0;
+  int64_t counted_length = 0;
+  std::map<std::pair<int64_t, int64_t>, int> loss_programs;  // By the number of windows and their length.
+  std::vector<float> losses;
   int retries = 0;  // Of the last compute_gradient().
   std::vector<float> logits;
   int32_t position = 0;
@@ -160,7 +163,7 @@ void Engine::compute_gradient(const WindowSource& windows, const GradientReady& 
                               static_cast<uint32_t>(place.first_window)};
     state_->backend->upload(region_of(state_->plan.dropout_step), &dropout);
   }
-  state_->start_counting(state_->plan.tokens.rows);
+  state_->start_counting(state_->plan.tokens.rows, spec().request.seq_len);
   state_->upload_windows(windows, 0, state_->plan.tokens.rows);
   state_->retries = 0;
   state_->backend->lower_loss_scale(0);
@@ -169,7 +172,7 @@ void Engine::compute_gradient(const WindowSource& windows, const GradientReady& 
 
 bool Engine::retry_gradient(const GradientReady& ready) {
   if (!state_->backend->lower_loss_scale(++state_->retries)) return false;
-  state_->start_counting(state_->plan.tokens.rows);
+  state_->start_counting(state_->plan.tokens.rows, spec().request.seq_len);
   state_->run(Task::gradient, ready);
   return true;
 }
@@ -186,7 +189,7 @@ StepResult Engine::update(int64_t step, double learning_rate) {
 
 double Engine::evaluate(int64_t count, const WindowSource& windows) {
   State& state = *state_;
-  state.start_counting(count);
+  state.start_counting(count, spec().request.seq_len);
   double sum = 0;
   for (int64_t done = 0; done < count;) {
     const bool whole = count - done >= state.plan.evaluation_windows;
@@ -201,19 +204,28 @@ double Engine::evaluate(int64_t count, const WindowSource& windows) {
   return sum;
 }
 
-Activity Engine::activity() const {
-  Activity activity;
-  if (state_->counted_tokens == 0) return activity;
-  const auto counts = state_->download<int64_t>(state_->plan.spike_counts);
-  activity.layers.reserve(state_->plan.spike_layers.size());
-  for (const SpikeLayer& layer : state_->plan.spike_layers) {
-    const double spikes =
-        static_cast<double>(counts[activity.layers.size()]) / static_cast<double>(state_->counted_tokens);
-    const int64_t chances = layer.spikes.columns * spec().request.time_steps;
-    activity.layers.push_back({name_of(layer), spikes / static_cast<double>(chances)});
-    activity.synaptic_operations_per_token += spikes * layer.fan_out;
+int64_t Engine::windows_at_once(int64_t length) const { return state_->plan.windows_at_once(length); }
+
+std::span<const float> Engine::token_losses(int64_t count, int64_t length, const WindowSource& windows) {
+  State& state = *state_;
+  const std::pair shape(count, length);
+  if (!state.loss_programs.contains(shape)) {
+    state.loss_programs.emplace(shape, state.backend->prepare(state.plan.record_token_losses(count, length)));
   }
-  return activity;
+  std::vector<int32_t> tokens(count * (length + 1));
+  for (int64_t row = 0; row < count; ++row) windows(row, std::span(tokens).subspan(row * (length + 1), length + 1));
+  for (const int32_t token : tokens) state.check_token(token);
+  state.backend->upload(region_of(state.plan.scored_windows(count, length)), tokens.data());
+  state.start_counting(count, length);
+  state.run_program(state.loss_programs.at(shape));
+  state.losses = state.download<float>(state.plan.token_losses.slice(0, count * length));
+  return state.losses;
+}
+
+Activity Engine::activity() const {
+  if (state_->counted_windows == 0) return {};
+  return activity_of(spec(), state_->plan, state_->download<int64_t>(state_->plan.spike_counts),
+                     state_->counted_windows, state_->counted_length);
 }
 
 void Engine::feed(int32_t token) {

@@ -55,7 +55,16 @@ struct Activity {
     double firing_rate = 0;
   };
 
+  // The operations of one part of the model for one token, summed over the blocks. docs/evaluation.md has the method.
+  struct Part {
+    std::string name;
+    double accumulates = 0;
+    double multiply_accumulates = 0;
+    double twin_multiply_accumulates = 0;  // Those of the same model with neurons that do not spike.
+  };
+
   std::vector<Layer> layers;
+  std::vector<Part> parts;
   double synaptic_operations_per_token = 0;  // Each spike that enters a matrix, times its fan-out.
 };
 
@@ -100,7 +109,12 @@ class Engine {
 
   // Training or evaluation. The summed loss of every token of `count` windows.
   double evaluate(int64_t count, const WindowSource& windows);
-  // The spikes that the last compute_gradient() or evaluate() counted.
+  // Evaluation. The most windows that token_losses() takes at once, if each predicts `length` tokens, up to seq_len.
+  int64_t windows_at_once(int64_t length) const;
+  // The loss of each token of `count` windows, in order, valid until the next call. A window here has length + 1
+  // tokens. Each new pair of `count` and `length` takes some time to prepare, and a little memory until the end.
+  std::span<const float> token_losses(int64_t count, int64_t length, const WindowSource& windows);
+  // The spikes that the last compute_gradient(), evaluate() or token_losses() counted.
   Activity activity() const;
 
   // Generation. Takes a token, without the cost of the head.

@@ -25,7 +25,8 @@ Layers::Layers(Recorder& recorder, const Request& request, const Parameters& par
       setup_(setup),
       formats_(recorder.layout.formats()),
       rows_(setup.x.rows),
-      heads_{request.n_heads, request.seq_len, rows_per_token(request), output_unit(request)} {
+      heads_{request.n_heads, setup.position ? request.seq_len : setup.seq_len, rows_per_token(request),
+             output_unit(request)} {
   spike_layers_.reserve(request.num_blocks * kMaxSpikeLayersPerBlock);
 }
 
@@ -96,12 +97,17 @@ op::Matrix Layers::matrix_for(const Linear& linear, Direction direction) {
   return expanded;
 }
 
-// It also adds the matrix's connections to the fan-out of the layer that it reads.
+// Buffers are used again by later blocks, so the layer that is read is the last one in that place.
+void Layers::count_part(std::string_view name, CountedPart::Kind kind, int64_t products, const Tensor& input) {
+  if (!recorder_.keeps()) return;
+  CountedPart& part = counted_parts_.emplace_back(name, kind, products);
+  for (size_t layer = spike_layers_.size(); input && !part.input && layer-- > 0;) {
+    if (spike_layers_[layer].spikes.offset == input.offset) part.input = layer;
+  }
+}
+
 op::Matrix Layers::forward_matrix(const Linear& linear, const op::Neurons& input) {
-  const auto read = std::find_if(spike_layers_.rbegin(), spike_layers_.rend(),
-                                 [&](const SpikeLayer& layer) { return layer.spikes.offset == input.spikes.offset; });
-  if (read != spike_layers_.rend())
-    read->fan_out += static_cast<double>(linear.weights.size()) / static_cast<double>(linear.inputs);
+  count_part(linear.name, CountedPart::Kind::matrix, linear.weights.size(), input.spikes);
   return matrix_for(linear, Direction::forward);
 }
 
@@ -130,6 +136,7 @@ Attended Layers::attend(std::string_view name, const op::Neurons& qkv) {
   const Planner::Scope scope(planner());
   const Tensor read = attended.read ? attended.read : planner().take(Use::working, rows_, d, formats_.current);
   const Tensor cache = find_state(name);
+  count_part("attention", CountedPart::Kind::attention, 2 * d, qkv.spikes);
   if (cache) recorder_.emit(op::Append{qkv.spikes, cache, setup_.position});
   recorder_.emit(op::Attention{cache ? cache : qkv.spikes, heads_, read, attended.saved, setup_.position});
   recorder_.emit(op::Fire{read, attended.neurons});
@@ -143,6 +150,7 @@ op::Neurons Layers::trace_fire(std::string_view name, std::string_view linear, c
   const Planner::Scope scope(planner());
   const Tensor current = planner().take(Use::working, rows_, found.outputs, formats_.current);
   recorder_.emit(op::Linear{input.spikes, forward_matrix(found, input), current, false, input.unit});
+  count_part(name, CountedPart::Kind::trace, 2 * found.outputs, {});
   recorder_.emit(op::Trace{current, setup_.seq_len, heads_.time_steps, false, find_state(name)});
   recorder_.emit(op::Fire{current, neurons});
   add_spike_layer(name, neurons);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "model/recorder.h"
 
 namespace spikefit {
@@ -9,7 +11,20 @@ struct SpikeLayer {
   int64_t block;
   std::string_view name;
   Tensor spikes;
-  double fan_out = 0;  // The connections that one spike reaches.
+};
+
+// A part of a block that multiplies, as the operation counts list it.
+struct CountedPart {
+  enum class Kind {
+    matrix,
+    attention,  // Its products are made once for each key that a token can see.
+    trace,      // It reads currents, not spikes, at each of a token's rows.
+  };
+
+  std::string_view name;
+  Kind kind;
+  int64_t products;             // For one row of real inputs.
+  std::optional<size_t> input;  // The SpikeLayer that it reads, if its inputs are spikes.
 };
 
 inline constexpr int64_t kMaxSpikeLayersPerBlock = 5;
@@ -54,7 +69,8 @@ class Layers {
   Layers(Recorder& recorder, const Request& request, const Parameters& parameters, const Setup& setup);
 
   Planner& planner() const { return recorder_.planner; }
-  std::vector<SpikeLayer>& spike_layers() { return spike_layers_; }
+  const std::vector<SpikeLayer>& spike_layers() const { return spike_layers_; }
+  const std::vector<CountedPart>& counted_parts() const { return counted_parts_; }
 
   Backward record_block(int64_t number);
   void record_block_backward(int64_t number, const Backward& backward, const op::Stream& stream,
@@ -92,6 +108,7 @@ class Layers {
   op::Neurons take_neurons(int64_t channels, float gain);
   op::Neurons with_penalty(op::Neurons neurons) const;
   void add_spike_layer(std::string_view name, const op::Neurons& neurons);
+  void count_part(std::string_view name, CountedPart::Kind kind, int64_t products, const Tensor& input);
   op::Matrix matrix_for(const Linear& linear, Direction direction);
   op::Matrix forward_matrix(const Linear& linear, const op::Neurons& input);
   Tensor matrix_backward(const Linear& linear, const op::Neurons& input, const op::Neurons& through,
@@ -110,6 +127,7 @@ class Layers {
   int64_t drops_ = 0;
   int64_t channels_ = 0;  // Of all layers of neurons so far.
   std::vector<SpikeLayer> spike_layers_;
+  std::vector<CountedPart> counted_parts_;
 };
 
 }  // namespace spikefit

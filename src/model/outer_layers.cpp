@@ -24,8 +24,9 @@ Tensor OuterLayers::read_out() {
   return hidden;
 }
 
-op::Stream OuterLayers::add_loss(const Tensor& hidden, float scale, const Tensor& loss) {
+op::Stream OuterLayers::add_loss(const Tensor& hidden, float scale, const Tensor& loss, const Tensor& token_losses) {
   op::Loss head{windows_, hidden, parameters_.operand(parameters_.head), parameters_.head_bias, scale, loss};
+  head.token_losses = token_losses;
   if (!learns_) {
     recorder_.emit(head);
     return {};

@@ -17,7 +17,7 @@ class OuterLayers {
   // Returns the normalized mean over time steps, which the head reads.
   Tensor read_out();
   // loss += scale * the summed loss. Where it learns, it returns the stream's gradient.
-  op::Stream add_loss(const Tensor& hidden, float scale, const Tensor& loss);
+  op::Stream add_loss(const Tensor& hidden, float scale, const Tensor& loss, const Tensor& token_losses = {});
   void embed_backward();
 
  private:

@@ -4,6 +4,7 @@
 
 #include "api/answers.h"
 #include "api/api.h"
+#include "api/evaluation.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "server/openapi.h"
@@ -110,12 +111,13 @@ Reply download(Given given) {
           .stream_bytes = file.bytes};
 }
 
-Reply generate(Given given) {
+template <Json (*Function)(const std::string&, const Json&, const std::function<bool()>&)>
+Reply run_model(Given given) {
   try {
-    return json_reply(api::generate(given.id, given.body, given.call.is_wanted));
+    return json_reply(Function(given.id, given.body, given.call.is_wanted));
   } catch (const Error&) {
     if (given.call.is_wanted()) throw;
-    throw HttpError(503, message("call_ended_before_text", "This call ended before its text was whole."));
+    throw HttpError(503, message("call_abandoned", "This call ended before its answer was whole."));
   }
 }
 
@@ -211,7 +213,14 @@ std::vector<Route> table() {
      .also_gives = "application/x-tar", .handle = download},
     {.method = "POST", .path = under_api("/models/{id}/generate"), .name = "generate",
      .summary = "Continue a prompt with a model, or with a job's last checkpoint",
-     .takes = wire::generate_options_schema, .gives = schema<api::GeneratedText>, .may_wait = true, .handle = generate},
+     .takes = wire::generate_options_schema, .gives = schema<api::GeneratedText>, .may_wait = true,
+     .handle = run_model<api::generate>},
+    {.method = "POST", .path = under_api("/models/{id}/evaluate"), .name = "evaluate",
+     .summary = "Measure a model's loss, firing and operations on a text", .takes = wire::evaluate_options_schema,
+     .gives = schema<Evaluation>, .may_wait = true, .handle = run_model<api::evaluate>},
+    {.method = "POST", .path = under_api("/models/{id}/score"), .name = "score",
+     .summary = "Give the log-likelihood of each document", .takes = wire::score_options_schema,
+     .gives = schema<api::ScoreList>, .may_wait = true, .handle = run_model<api::score>},
 
     {.method = "GET", .path = under_api("/tokenizers"), .name = "tokenizers", .summary = "List tokenizers",
      .gives = schema<api::TokenizerList>, .handle = without_arguments<api::tokenizers>},

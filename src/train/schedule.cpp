@@ -33,7 +33,11 @@ int64_t tokens_left(int64_t tokens, int64_t held, int64_t seq_len) {
          "{held} are held out for validation.",
          with_commas(seq_len), with_commas(seq_len + 1), with_commas(tokens - held), with_commas(held));
   }
-  require_window(tokens, seq_len);
+  if (whole_windows(tokens, seq_len) == 0) {
+    fail(ErrorKind::invalid_request, "text_too_short",
+         "The text is too short: seq_len {seq_len} needs {needed} tokens, and it has {tokens}.", with_commas(seq_len),
+         with_commas(seq_len + 1), with_commas(tokens));
+  }
   return tokens - held;
 }
 
@@ -49,13 +53,6 @@ int64_t count_steps(const Request& request, int64_t training_tokens) {
 }
 
 }  // namespace
-
-void require_window(int64_t tokens, int64_t seq_len) {
-  if (whole_windows(tokens, seq_len) > 0) return;
-  fail(ErrorKind::invalid_request, "text_too_short",
-       "The text is too short: seq_len {seq_len} needs {needed} tokens, and it has {tokens}.", with_commas(seq_len),
-       with_commas(seq_len + 1), with_commas(tokens));
-}
 
 Schedule::Schedule(const Request& request, int64_t tokens, std::optional<int64_t> validation_tokens)
     : request_(request),

@@ -52,7 +52,4 @@ class Schedule {
 // The consecutive whole windows in a text. Each window's last token is the next one's first.
 constexpr int64_t whole_windows(int64_t tokens, int64_t seq_len) { return tokens > 0 ? (tokens - 1) / seq_len : 0; }
 
-// Fails as `invalid_request` where the text is too short for one window.
-void require_window(int64_t tokens, int64_t seq_len);
-
 }  // namespace spikefit

@@ -202,7 +202,9 @@ TEST_P(Forward, LossAndItsGradients) {
                     rig.random(1, vocabulary),
                     0.3F,
                     rig.checked("loss alone", rig.random(1, 1))};
+      loss.token_losses = rig.output("token losses", 2 * seq_len, 1);
       rig.emit(loss, scratch_share);
+      loss.token_losses = {};
       loss.loss = rig.checked("loss", rig.random(1, 1));
       loss.hidden_gradient = rig.output("hidden gradient", 2 * seq_len, d);
       loss.weight_gradient = rig.head(vocabulary, d, f32, 0.25F);

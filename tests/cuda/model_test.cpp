@@ -61,6 +61,21 @@ struct Model : OnCard {
     EXPECT_LT(after, actual.loss - 0.05);
   }
 
+  // The windows are shorter than those of the plan.
+  void compare_token_losses() {
+    spec.purpose = Purpose::evaluation;
+    Engine cpu(on_cpu(spec));
+    Engine card(spec);
+    const int64_t length = spec.request.seq_len - 2;
+    const auto mean_loss = [&](Engine& engine) {
+      engine.initialize();
+      double sum = 0;
+      for (const float loss : engine.token_losses(2, length, tiny_windows)) sum += loss;
+      return sum / static_cast<double>(2 * length);
+    };
+    EXPECT_NEAR(mean_loss(card), mean_loss(cpu), loss_within);
+  }
+
   void compare_generation() {
     spec.purpose = Purpose::generation;
     Engine cpu(on_cpu(spec));
@@ -139,6 +154,8 @@ TEST_P(Model, DenseGeneration) {
     compare_generation();
   }
 }
+
+TEST_P(Model, TokenLosses) { compare_token_losses(); }
 
 TEST_P(Model, SparseGeneration) {
   spec.request.architecture = Architecture::sparse_event_memory;

@@ -28,6 +28,13 @@ def reference(folder):
     return model
 
 
+@torch.no_grad()
+def log_likelihood(model, text, seq_len):
+    tokens = torch.tensor([list(text.encode())])
+    windows = (tokens[:, start : start + seq_len + 1] for start in range(0, tokens.shape[1] - 1, seq_len))
+    return -sum(model.loss(window).item() * (window.shape[1] - 1) for window in windows)
+
+
 @pytest.mark.parametrize("architecture", ["dense_chronospike", "sparse_event_memory"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.001), ("mixed", 0.01)])
 def test_the_reference_loads_a_saved_model_and_gives_the_same_loss(
@@ -48,4 +55,11 @@ def test_the_reference_loads_a_saved_model_and_gives_the_same_loss(
     manifest["files"]["model.safetensors"] = hashlib.sha256((folder / "model.safetensors").read_bytes()).hexdigest()
     (folder / "artifact_manifest.json").write_text(json.dumps(manifest))
     scored = spikefit.json("eval", "model", "text.txt", "--seq-len", 33)
-    assert scored["loss"] == pytest.approx(evaluate(model, tokens, 33), abs=tolerance)
+    assert scored["loss"] == pytest.approx(-log_likelihood(model, TEXT, 33) / (len(TEXT) - 1), abs=0.001)
+
+    # A model that was trained in `mixed` is scored in `fp32` too.
+    lines = [TEXT[start : 2 * start + 2].replace("\n", " ") for start in range(0, 80, 7)]
+    (tmp_path / "lines.txt").write_text("\n".join(lines))
+    scores = spikefit.json("score", "model", "lines.txt", "--lines", "--seq-len", 33)["scores"]
+    expected = [log_likelihood(model, line, 33) for line in lines]
+    assert [score["log_likelihood"] for score in scores] == pytest.approx(expected, abs=0.001)

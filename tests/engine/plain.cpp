@@ -299,6 +299,7 @@ struct Plain {
 
   void operator()(const op::Loss& op) const {
     Table gradient = softmax(logits(op));
+    set(op.token_losses, [&](int64_t r, int64_t) { return -std::log(gradient(r, token(op.windows, r, 1))); });
     double loss = 0;
     for (int64_t r = 0; r < gradient.rows(); ++r) loss -= std::log(gradient(r, token(op.windows, r, 1))--);
     memory.add(op.loss, 0, 0, loss * op.scale);

@@ -29,7 +29,8 @@ struct OverfittingRun : TinyRun {
   double loss_of(const ModelFolder& model) const {
     Engine engine(model.spec(Purpose::evaluation, Device::cpu, request.seq_len, 1));
     model.load_weights(engine);
-    return evaluate_windows(engine, *run.validation).loss;
+    const int64_t validated = (run.validation->count - 1) / request.seq_len * request.seq_len;
+    return evaluate_windows(engine, run.validation->slice(0, validated + 1)).loss;
   }
 
   std::string backwards;

@@ -69,11 +69,11 @@ TEST(Loop, TheLossFallsAndTheFinalValidationIsThatOfTheSavedModel) {
     const ModelFolder model(run.run.model);
     Engine engine(model.spec(Purpose::evaluation, Device::cpu, 12, 1));
     model.load_weights(engine);
-    const int64_t held = run.tokens().count / 10;
-    const WindowScores scores = evaluate_windows(engine, run.tokens().slice(run.tokens().count - held, held));
+    const int64_t held = run.tokens().count / 10, validated = (held - 1) / 12 * 12;
+    const WindowScores scores = evaluate_windows(engine, run.tokens().slice(run.tokens().count - held, validated + 1));
     EXPECT_NEAR(scores.loss, *outcome.validation_loss, 1e-5);
     EXPECT_EQ(model.config().validation_loss, outcome.validation_loss);
-    EXPECT_EQ(scores.tokens, (held - 1) / 12 * 12);
+    EXPECT_EQ(scores.tokens, validated);
   }
 }
 
@@ -259,17 +259,16 @@ TEST_P(Trained, EvaluationWeighsEveryWindowAlike) {
   std::string text;
   while (text.size() < 17000) text += run_.text;
   text += std::string(3000, 'z');
-  const TokenView tokens = view_of(text);
-  int rounds = 0;
-  const WindowScores scores = evaluate_windows(*engine, tokens, [&](int64_t, int64_t) { ++rounds; });
-  ASSERT_GT(rounds, 1);
+  constexpr int64_t kWindows = 1665;
+  const TokenView tokens = view_of(text).slice(0, kWindows * 12 + 1);
+  const WindowScores scores = evaluate_windows(*engine, tokens);
   const double loss =
-      engine->evaluate(scores.windows, [&](int64_t i, std::span<int32_t> window) { tokens.copy(i * 12, window); });
+      engine->evaluate(kWindows, [&](int64_t i, std::span<int32_t> window) { tokens.copy(i * 12, window); });
   const Activity at_once = engine->activity();
   EXPECT_NEAR(scores.loss, loss / static_cast<double>(scores.tokens), 1e-4);
   EXPECT_NEAR(scores.activity.synaptic_operations_per_token / at_once.synaptic_operations_per_token, 1, 1e-5);
   EXPECT_NEAR(scores.activity.layers.at(1).firing_rate / at_once.layers.at(1).firing_rate, 1, 1e-5);
-  EXPECT_TRUE(fails(ErrorKind::invalid_request, "too short", [&] { evaluate_windows(*engine, tokens.slice(0, 12)); }));
+  EXPECT_TRUE(fails(ErrorKind::invalid_request, "2 tokens", [&] { evaluate_windows(*engine, tokens.slice(0, 1)); }));
 }
 
 TEST_P(Trained, GenerationFollowsItsSeedAndGivesTheLossOfAWholePassPastSeqLen) {

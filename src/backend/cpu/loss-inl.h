@@ -127,9 +127,12 @@ class LossChunk {
       store(highest, shared_.log_sums + c);
       store(sum, sums[0] + c);
     }
+    float* token_losses = context_.data(op_.token_losses);
     for (int64_t token = 0; token < tokens_; ++token) {
       shared_.log_sums[token] += std::log(sums[0][token]);
-      loss += shared_.log_sums[token] - shared_.target_logits[token];
+      const float own = shared_.log_sums[token] - shared_.target_logits[token];
+      if (token_losses != nullptr) token_losses[first_token_ + token] = own;
+      loss += own;
     }
     return loss;
   }

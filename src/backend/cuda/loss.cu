@@ -41,6 +41,7 @@ struct CrossEntropy {
   Numbers<F> logits;
   Floats bias;
   Floats softmaxes;
+  float* token_losses;  // May be null.
 
   Items items() const { return {logits.rows}; }
   Cost cost() const { return {bytes_of(logits, bias, softmaxes)}; }
@@ -63,7 +64,9 @@ struct CrossEntropy {
     if (thread_in_block() > 0) return;
     const int32_t target = tokens.target(first_token + row);
     const float chosen = load(Numbers<F>(logits.part(target, 1)), row, 0)[0] + bias.row<float>(0)[target];
-    *softmaxes.row<Softmax>(row) = {logf(total) + (top - chosen), top, kLogitScale / total, target};
+    const float loss = logf(total) + (top - chosen);
+    *softmaxes.row<Softmax>(row) = {loss, top, kLogitScale / total, target};
+    if (token_losses != nullptr) token_losses[first_token + row] = loss;
   }
 };
 
@@ -110,13 +113,15 @@ void queue(const Context& context, const op::Loss& op, const Tensor& scratch) {
   const View weights = context[op.weights];
   const View bias = context[op.bias];
   const float scale = op.scale / kLogitScale;
+  float* token_losses = op.token_losses ? context.at<float>(op.token_losses) : nullptr;
   for_each_chunk(op.hidden.rows, room.first.rows, 1, [&](int64_t first, int64_t tokens) {
     const View hidden = context[op.hidden].slice(first, tokens);
     const View logits = context[room.first].slice(0, tokens).part(0, weights.rows);
     const View softmaxes = context[room.second].slice(0, tokens);
     context.multiply({.left = {hidden}, .right = {weights, true}, .output = logits});
     context.with_format_of(room.first, [&]<Format F>() {
-      launch(context, CrossEntropy<F>{context[op.windows], static_cast<int>(first), logits, bias, softmaxes});
+      launch(context,
+             CrossEntropy<F>{context[op.windows], static_cast<int>(first), logits, bias, softmaxes, token_losses});
     });
     queue_sum(context, softmaxes, op.scale, context.at<float>(op.loss));
     if (!op.hidden_gradient) return;

@@ -23,6 +23,7 @@ const Object<Job>& describe(Of<Job>) {
     {"seconds_left", &Job::seconds_left},
     {"checkpoint_step", &Job::checkpoint_step},
     {"unknown_token_share", &Job::unknown_token_share},
+    {"bits_per_byte", &Job::bits_per_byte},
     {"cancel_requested", &Job::cancel_requested},
     {"out", &Job::out},
     {"host", &Job::host},

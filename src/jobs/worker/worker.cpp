@@ -8,8 +8,11 @@
 #include "jobs/store/models.h"
 #include "jobs/store/store.h"
 #include "jobs/worker/progress.h"
+#include "text/datasets/round_trip.h"
+#include "text/datasets/stored_text.h"
 #include "text/datasets/token_file.h"
 #include "train/best_weights.h"
+#include "train/schedule.h"
 
 namespace spikefit::jobs {
 namespace {
@@ -17,8 +20,13 @@ namespace {
 // Ends the job as cancelled. It is also how a stop interrupts tokenizing.
 struct Stopped {};
 
-// Gives the run its base model, its tokenizer's files and its tokens. Returns the share of unknown training tokens.
-double load_inputs(const Record& record, Progress& progress, TrainingRun& run) {
+struct Inputs {
+  text::Tokenizer tokenizer;
+  double unknown_share = 0;  // Of the training tokens.
+};
+
+// Gives the run its base model, its tokenizer's files and its tokens.
+Inputs load_inputs(const Record& record, Progress& progress, TrainingRun& run) {
   const Request& request = record.job.request;
   text::Tokenizer tokenizer;
   if (request.base_model_id) {
@@ -37,22 +45,37 @@ double load_inputs(const Record& record, Progress& progress, TrainingRun& run) {
   run.tokens = training.view;
   if (request.validation_dataset) run.validation = tokens_of(*request.validation_dataset).view;
   for (const fs::path& file : tokenizer.files()) run.attachments[file.filename()] = read_file(file, kMaxTokenizerBytes);
-  return training.unknown_share();
+  return {tokenizer, training.unknown_share()};
+}
+
+// The final validation's loss for each byte of its text, if its tokens give that text back.
+std::optional<double> bits_per_byte(const Record& record, const TrainingRun& run, const text::Tokenizer& tokenizer,
+                                    double loss) {
+  const Request& request = record.job.request;
+  const Schedule schedule(request, run.tokens.count,
+                          run.validation ? std::optional(run.validation->count) : std::nullopt);
+  const int64_t first = 1 + (run.validation ? 0 : schedule.training_tokens());
+  const int64_t count = schedule.final_windows() * request.seq_len;
+  if (tokenizer.is_byte()) return text::bits_per_byte(loss, count, count);
+  const text::Dataset dataset = text::find_dataset(home_path(), request.validation_dataset.value_or(record.dataset_id));
+  const auto bytes = text::bytes_given_back(text::open_stored_text(home_path(), dataset), tokenizer,
+                                            run.validation.value_or(run.tokens), first, count);
+  return text::bits_per_byte(loss, count, bytes);
 }
 
 // Returns whether the run reached its last step. The memory is free again on return, before the job shows as ended.
 bool train_model(JobWriter& writer, Progress& progress, const fs::path& model, Trainer& trainer) {
   const Record& record = writer.record();
-  const std::unique_ptr<Engine> engine = trainer.allocate({.request = record.job.request,
-                                                           .vocab_size = record.vocab_size,
-                                                           .threads = static_cast<int>(record.threads),
-                                                           .ranks = static_cast<int>(record.ranks)});
+  std::unique_ptr<Engine> engine = trainer.allocate({.request = record.job.request,
+                                                     .vocab_size = record.vocab_size,
+                                                     .threads = static_cast<int>(record.threads),
+                                                     .ranks = static_cast<int>(record.ranks)});
   progress.on_allocated(*engine);
   TrainingRun run{.checkpoints = checkpoints_folder(record.job.job_id), .model = model};
-  const double unknown_share = load_inputs(record, progress, run);
+  const Inputs inputs = load_inputs(record, progress, run);
   writer.change([&](Job& job) {
     job.phase = "training";
-    job.unknown_token_share = unknown_share;
+    job.unknown_token_share = inputs.unknown_share;
   });
   make_folder(models_folder());
 
@@ -60,6 +83,11 @@ bool train_model(JobWriter& writer, Progress& progress, const fs::path& model, T
   progress.measure_memory(*engine);
   if (outcome.tokens_per_second > 0) {
     writer.change([&](Job& job) { job.tokens_per_second = outcome.tokens_per_second; });
+  }
+  if (outcome.completed && outcome.validation_loss) {
+    engine.reset();  // The tokenizer needs memory that the plan did not count.
+    const auto bits = bits_per_byte(record, run, inputs.tokenizer, *outcome.validation_loss);
+    writer.change([&](Job& job) { job.bits_per_byte = bits; });
   }
   return outcome.completed;
 }

@@ -2,6 +2,7 @@
 
 #include "backend/constants.h"
 #include "backend/dropout.h"
+#include "base/error.h"
 #include "model/coding.h"
 #include "model/outer_layers.h"
 #include "model/plan/slices.h"
@@ -63,6 +64,11 @@ void Plan::record_batches() {
   if (training && spec_.request.dropout > 0) dropout_step = planner_.take_bytes(Use::working, sizeof(DropoutStep));
   evaluation_loss = planner_.take(Use::working, 1, 1);
   evaluation_windows = windows;
+  if (!training) {
+    track_tokens_ = slices.track_tokens;
+    token_losses = planner_.take(Use::working, tracks * track_tokens_, 1);
+    scored_tokens_ = planner_.take(Use::tokens, token_losses.rows, 2, DType::i32);  // The shortest windows need most.
+  }
   const auto slice = [&](int64_t first, int64_t count) {
     return Slice{{tokens.slice(first, count)}, count * seq_len, first};
   };
@@ -103,6 +109,7 @@ void Plan::record_gradient(Recorder recorder, const Slice& slice, bool last) {
                .dropout_step = dropout_step,
                .first_window = slice.first_window,
                .windows_per_repeat = slice.windows.tokens.rows});
+  if (recorder.keeps()) list_layers(stack.layers());
   const auto batch_tokens = static_cast<float>(request.batch_size * request.seq_len);
   const op::Stream stream = outer.add_loss(outer.read_out(), 1 / batch_tokens, parameters.gradient(parameters.loss));
   ready(parameters.run(Role::head_matrix));
@@ -117,13 +124,30 @@ void Plan::record_gradient(Recorder recorder, const Slice& slice, bool last) {
   ready(parameters.run(Role::head_bias, Role::loss));
 }
 
-void Plan::record_evaluation(Recorder recorder, const Slice& slice, const Tracks& tracks) {
+void Plan::record_evaluation(Recorder recorder, const Slice& slice, const Tracks& tracks, const Tensor& losses) {
   const Planner::Scope scope(planner_);
   recorder.emit(op::Clear{evaluation_loss});
   OuterLayers outer(recorder, spec_.request, parameters, slice.windows, slice.tokens, false);
-  Stack stack(recorder, spec_, parameters, tracks, {outer.x(), spec_.request.seq_len, false, spike_counts});
-  outer.add_loss(outer.read_out(), 1, evaluation_loss);
-  if (recorder.keeps()) spike_layers = std::move(stack.spike_layers());
+  Stack stack(recorder, spec_, parameters, tracks, {outer.x(), slice.windows.seq_len(), false, spike_counts});
+  outer.add_loss(outer.read_out(), 1, evaluation_loss, losses);
+  if (recorder.keeps()) list_layers(stack.layers());
+}
+
+Program Plan::record_token_losses(int64_t count, int64_t length) {
+  if (length < 1 || length > spec_.request.seq_len || count < 1 || count > windows_at_once(length)) {
+    throw Error(ErrorKind::internal, "This engine was not planned for these windows.");
+  }
+  const Bytes allocated = bytes();
+  Program program(1);
+  record_evaluation({*layout_, planner_, &program.front()}, {{scored_windows(count, length)}, count * length, 0},
+                    count > 1 ? tracks_ : Tracks(), token_losses.slice(0, count * length));
+  if (bytes() > allocated) throw Error(ErrorKind::internal, "Shorter windows need more memory than the plan has.");
+  return program;
+}
+
+void Plan::list_layers(const Layers& layers) {
+  spike_layers = layers.spike_layers();
+  counted_parts = layers.counted_parts();
 }
 
 // Nothing is released here: the raster reads every layer's spikes afterwards.
@@ -146,7 +170,7 @@ void Plan::record_generation() {
   for (int64_t number = 0; number < spec_.request.num_blocks; ++number) layers.record_block(number);
   const Tensor hidden = outer.read_out();
   record(Task::logits).emit(op::Logits{hidden, parameters.operand(parameters.head), parameters.head_bias, logits});
-  spike_layers = std::move(layers.spike_layers());
+  list_layers(layers);
 }
 
 Footprint Plan::footprint() const {

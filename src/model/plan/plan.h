@@ -29,6 +29,12 @@ class Plan {
   Bytes bytes() const { return planner_.peak().total; }
   Program& program(Task task) { return programs_[static_cast<size_t>(task)]; }
 
+  // A plan for evaluation also runs windows that are shorter than `seq_len`, and more of them at once, in the same
+  // buffers. These give the most windows of a length, where their tokens go, and the program that fills `token_losses`.
+  int64_t windows_at_once(int64_t length) const { return track_count_ * (track_tokens_ / length); }
+  Tensor scored_windows(int64_t count, int64_t length) const { return scored_tokens_.view(0, count, length + 1); }
+  Program record_token_losses(int64_t count, int64_t length);
+
  private:
   // Some windows, and how many tokens their buffers have room for.
   struct Slice {
@@ -41,7 +47,8 @@ class Plan {
   void record_weights();
   void record_batches();
   void record_gradient(Recorder recorder, const Slice& slice, bool last);
-  void record_evaluation(Recorder recorder, const Slice& slice, const Tracks& tracks);
+  void record_evaluation(Recorder recorder, const Slice& slice, const Tracks& tracks, const Tensor& losses = {});
+  void list_layers(const Layers& layers);
   void record_generation();
 
   Spec spec_;
@@ -51,6 +58,8 @@ class Plan {
   std::unique_ptr<Layout> track_layout_;
   Planner planner_;
   Tracks tracks_;
+  int64_t track_tokens_ = 0;
+  Tensor scored_tokens_;
   std::array<Program, kTasks> programs_;
 
  public:
@@ -61,9 +70,11 @@ class Plan {
   Tensor tokens;        // i32 (windows, seq_len + 1). Generation: the token, an unused next token, then its position.
   Tensor spike_counts;  // i64, by SpikeLayer.
   Tensor evaluation_loss;  // Of the last evaluate or evaluate_one.
+  Tensor token_losses;     // For evaluation only: a row for each token of a slice.
   Tensor logits;
   int64_t evaluation_windows = 1;
   std::vector<SpikeLayer> spike_layers;
+  std::vector<CountedPart> counted_parts;
 };
 
 }  // namespace spikefit

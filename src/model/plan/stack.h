@@ -32,7 +32,8 @@ class Stack {
   static Tracks plan_tracks(const Spec& spec, const Parameters& parameters, Planner& planner, int64_t count,
                             const Layout& layout, int64_t track_tokens);
 
-  std::vector<SpikeLayer>& spike_layers() { return tracks_.front().layers.spike_layers(); }
+  // Those of the first track. Every track records the same layers.
+  const Layers& layers() const { return tracks_.front().layers; }
   // Call it for each block, from the last to the first.
   void backward(int64_t block, const op::Stream& stream);
   // These add the tracks' gradients to the one that the optimizer reads.

@@ -40,6 +40,11 @@ std::string Tokenizer::digest() const { return is_byte() ? std::string(kByteToke
 
 int64_t Tokenizer::vocab_size() const { return is_byte() ? kByteVocabulary : vocabulary_->vocab_size(); }
 
+std::optional<int32_t> Tokenizer::end_token() const {
+  const int64_t id = is_byte() ? -1 : vocabulary_->loaded().separator_id();
+  return id < 0 ? std::nullopt : std::optional(static_cast<int32_t>(id));
+}
+
 std::vector<fs::path> Tokenizer::files() const { return is_byte() ? std::vector<fs::path>() : vocabulary_->files(); }
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
@@ -63,8 +68,8 @@ std::string Tokenizer::decode(std::span<const int32_t> ids) const {
 StreamDecoder::StreamDecoder(Tokenizer tokenizer, std::span<const int32_t> prompt)
     : tokenizer_(std::move(tokenizer)), ids_(prompt.begin(), prompt.end()), context_(prompt.size()) {}
 
-std::string StreamDecoder::push(int32_t id) {
-  ids_.push_back(id);
+std::string StreamDecoder::push(std::span<const int32_t> ids) {
+  ids_.insert(ids_.end(), ids.begin(), ids.end());
   return tokenizer_.decode(std::span(ids_).subspan(context_)).ends_with(kReplacement) ? "" : finish();
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ class Tokenizer {
   bool is_byte() const { return vocabulary_ == nullptr; }
   std::string digest() const;
   int64_t vocab_size() const;
+  // The token that training puts between documents, if there is one. `byte` has none.
+  std::optional<int32_t> end_token() const;
   // What a model folder needs, under the same file names: nothing for `byte`; otherwise tokenizer.json, and
   // tokenizer_config.json where that names the token between documents. A pinned tokenizer's files are checked against
   // its digest first, and fail as `damaged`.
@@ -53,8 +56,9 @@ class StreamDecoder {
  public:
   // `prompt` is what came before: it decides spacing, and is not given back.
   explicit StreamDecoder(Tokenizer tokenizer, std::span<const int32_t> prompt = {});
-  // The text that this token completes, which may be none yet.
-  std::string push(int32_t id);
+  // The text that these tokens complete, which may be none yet.
+  std::string push(int32_t id) { return push(std::span(&id, 1)); }
+  std::string push(std::span<const int32_t> ids);
   // What is still held back; an unfinished character becomes U+FFFD.
   std::string finish();
 

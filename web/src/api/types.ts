@@ -125,6 +125,36 @@ export type Error = {
 
 export type ErrorKind = "invalid_request" | "does_not_fit" | "not_found" | "conflict" | "too_large" | "out_of_memory" | "cuda_unavailable" | "diverged" | "disk_full" | "damaged" | "unavailable" | "io" | "killed" | "internal";
 
+/** The text to evaluate on, and how. */
+export type EvaluateOptions = {
+  dataset?: string;
+  seq_len?: number | null;
+  stride?: number | null;
+  precision?: "mixed" | "fp32";
+  device?: "cuda" | "cpu";
+  texts?: Array<string>;
+};
+
+/** A model's figures on every token of a text but the first. */
+export type Evaluation = {
+  loss: number;
+  perplexity: number;
+  word_perplexity: number | null;
+  bits_per_byte: number | null;
+  unknown_token_share: number;
+  tokens: number;
+  words: number;
+  seq_len: number;
+  stride: number;
+  precision: string;
+  firing_rates: { [key: string]: number } | null;
+  synaptic_operations_per_token: number | null;
+  operations_per_token: Operations;
+  energy_pj_per_token: number;
+  non_spiking_twin: Twin;
+  text_summary: string;
+};
+
 /** Why a job failed. */
 export type Failure = {
   kind: ErrorKind;
@@ -156,6 +186,8 @@ export type Field = {
 
 export type FieldType = "integer" | "number" | "choice" | "text" | "boolean";
 
+export type FinishReason = "length" | "end_token" | "stop";
+
 /** How to continue a prompt. */
 export type GenerateOptions = {
   prompt?: string;
@@ -165,7 +197,9 @@ export type GenerateOptions = {
   top_p?: number;
   seed?: number | null;
   device?: "cuda" | "cpu";
+  ignore_eos?: boolean;
   raster?: boolean;
+  stop?: Array<string> | string;
 };
 
 /** `text` is what follows the prompt. */
@@ -176,6 +210,7 @@ export type Generation = {
   tokens: number;
   tokens_per_second: number | null;
   seed: number;
+  finish_reason: FinishReason;
   raster: Raster | null;
 };
 
@@ -204,6 +239,7 @@ export type Job = {
   seconds_left: number | null;
   checkpoint_step: number | null;
   unknown_token_share: number | null;
+  bits_per_byte: number | null;
   cancel_requested: boolean;
   out: string | null;
   host: string;
@@ -290,10 +326,23 @@ export type Models = {
   offset: number;
 };
 
+/** An estimate of the whole model's operations for one token. */
+export type Operations = {
+  accumulates: number;
+  multiply_accumulates: number;
+  parts: { [key: string]: PartOperations };
+};
+
 /** One use of the planned memory. */
 export type Part = {
   name: string;
   mb: number;
+};
+
+/** One part's operations, summed over the blocks. */
+export type PartOperations = {
+  accumulates: number;
+  multiply_accumulates: number;
 };
 
 /** A process that holds memory on the card. */
@@ -364,6 +413,31 @@ export type Request = {
   checkpoint_every?: number | null;
 };
 
+/** The log-likelihood, in nats, of a document's tokens after its first. */
+export type Score = {
+  log_likelihood: number;
+  tokens: number;
+};
+
+/** The documents to score, and how. */
+export type ScoreOptions = {
+  dataset?: string;
+  seq_len?: number | null;
+  stride?: number | null;
+  precision?: "mixed" | "fp32";
+  device?: "cuda" | "cpu";
+  lines?: boolean;
+  texts?: Array<string>;
+};
+
+/** A score for each document, in their order. */
+export type Scores = {
+  scores: Array<Score>;
+  seq_len: number;
+  stride: number;
+  text_summary: string | null;
+};
+
 /** `available` is false for a well-known tokenizer that is not fetched yet. */
 export type Tokenizer = {
   name: string;
@@ -382,4 +456,10 @@ export type TokenizerName = {
 /** The tokenizers. */
 export type Tokenizers = {
   tokenizers: Array<Tokenizer>;
+};
+
+/** The same model with neurons that do not spike. */
+export type Twin = {
+  operations_per_token: Operations;
+  energy_pj_per_token: number;
 };

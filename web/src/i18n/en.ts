@@ -202,6 +202,7 @@ export const en = {
   loss: "Loss",
   trainLoss: "Training loss",
   validationLoss: "Validation loss",
+  bitsPerByte: "Bits per byte",
   speed: "Tokens/s",
   throughput: "Speed",
   created: "Created",

@@ -208,6 +208,7 @@ export const ja: Words = {
   loss: "損失",
   trainLoss: "学習損失",
   validationLoss: "検証損失",
+  bitsPerByte: "1 バイトあたりのビット数",
   speed: "トークン/秒",
   throughput: "速度",
   created: "作成日時",

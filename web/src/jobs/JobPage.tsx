@@ -91,6 +91,7 @@ function ProgressCard({ job }: { job: Job }) {
         {job.best_step !== null && job.best_validation_loss !== job.validation_loss && (
           <Figure label={t().bestLoss(whole(job.best_step))}>{loss(job.best_validation_loss)}</Figure>
         )}
+        {job.bits_per_byte !== null && <Figure label={t().bitsPerByte}>{loss(job.bits_per_byte)}</Figure>}
         <Figure label={t().speed}>{whole(job.tokens_per_second)}</Figure>
       </dl>
       <Progress job={job} />
@@ -143,7 +144,7 @@ function Curves({ job }: { job: Job }) {
           <SpeedCard metrics={metrics} />
           <MemoryCard job={job} />
         </div>
-        <FiringCard {...{ job, metrics }} />
+        {job.request.neuron_type !== "ReLU" && <FiringCard {...{ job, metrics }} />}
       </div>
     </>
   );
