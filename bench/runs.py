@@ -117,7 +117,6 @@ class Runner:
         steps: int,
         *flags: str,
         script: str = "reference/train.py",
-        validate: bool = False,
         **env: str,
     ) -> Figures:
         """The speed is that of the median step, after the first third."""
