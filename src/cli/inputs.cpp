@@ -86,7 +86,7 @@ std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& se
 
 std::vector<Flag> request_flags() {
   std::vector<Flag> flags = {
-      {"--preset", "NAME", "Fill the sizes and the learning rate: small, base or large", "Request"},
+      {"--preset", "NAME", "Fill the sizes and the recipe: quick, thorough, small, base or large", "Request"},
       {"--config", "FILE.json",
        "Fields as a JSON object, or a model's config.json. Flags win over it, and it wins over the preset", "Request"}};
   for (const Field& field : request_fields()) flags.push_back(flag_for(field));

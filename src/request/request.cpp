@@ -85,8 +85,8 @@ const Json& presets() {
   static const Json all = parse_json(R"({
     "quick": {"d_model": 128, "n_heads": 4, "num_blocks": 2, "time_steps": 16, "batch_size": 12, "seq_len": 128,
               "learning_rate": 0.016, "neuron_type": "ILIF", "optimizer": "muon"},
-    "thorough": {"d_model": 192, "n_heads": 6, "num_blocks": 4, "time_steps": 4, "batch_size": 12, "seq_len": 192,
-                 "learning_rate": 0.01, "neuron_type": "ILIF", "optimizer": "muon", "dropout": 0.1},
+    "thorough": {"d_model": 192, "n_heads": 6, "num_blocks": 5, "time_steps": 16, "batch_size": 12, "seq_len": 256,
+                 "learning_rate": 0.012, "neuron_type": "ILIF", "optimizer": "muon", "dropout": 0.1},
     "small": {"d_model": 128, "n_heads": 4, "num_blocks": 4, "time_steps": 4,
               "batch_size": 12, "seq_len": 64, "learning_rate": 0.002},
     "base": {"d_model": 512, "n_heads": 8, "num_blocks": 6, "time_steps": 4,
