@@ -93,10 +93,12 @@ class Runner:
             raise RuntimeError(f"{' '.join(command)} failed: {(done.stdout + done.stderr)[-2000:]}")
         return json.loads(done.stdout)
 
+    def spikefit(self, *arguments: str, **env: str) -> Any:
+        return self._json([str(BINARY), *arguments, "--json"], env | {"SPIKEFIT_HOME": str(self.folder / "home")})
+
     def train(self, *flags: str, **env: str) -> Any:
         """The finished job of `spikefit train` on the text."""
-        command = [str(BINARY), "train", str(self.text), "--device", self.device, "--json", *flags]
-        return self._json(command, env | {"SPIKEFIT_HOME": str(self.folder / "home")})
+        return self.spikefit("train", str(self.text), "--device", self.device, *flags, **env)
 
     def ours(self, shape: Shape, steps: int, *flags: str, **env: str) -> Figures:
         """Through the command line. The speed is the mean over all steps but the first."""
