@@ -25,4 +25,8 @@ int main() {
 
   const spikefit::Model model = spikefit::load(*job.model_id, spikefit::Device::cpu);
   std::cout << "It writes: The " << model.generate("The ", {.max_tokens = 40, .seed = 1}) << '\n';
+  std::cout << "Its loss on a line: " << model.evaluate_texts({"The model fits."}).loss << '\n';
+  for (const spikefit::Score& score : model.score({"The model fits.", "Fits model the."})) {
+    std::cout << score.tokens << " tokens score " << score.log_likelihood << '\n';
+  }
 }

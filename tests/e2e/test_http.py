@@ -70,6 +70,9 @@ def test_every_route_does_its_job_as_documented(driver, spikefit):
     assert call("get", "models")["models"] == [call("get", "models/{id}", id=model)]
     text = call("post", "models/{id}/generate", {"prompt": "春", "max_tokens": 9, "raster": True}, id=model)
     assert text["tokens"] == 9 and text["raster"]["layers"]
+    figures = call("post", "models/{id}/evaluate", {"dataset": dataset["dataset_id"]}, id=model)
+    assert figures["tokens"] == dataset["bytes"] - 1
+    assert call("post", "models/{id}/score", {"texts": ["春は"]}, id=model)["scores"][0]["tokens"] == 5
     tar = call("get", "models/{id}/download", id=model)
     with tarfile.open(fileobj=io.BytesIO(tar)) as archive:
         assert any(name.endswith("model.safetensors") for name in archive.getnames())

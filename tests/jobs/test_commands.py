@@ -188,4 +188,5 @@ def test_the_cpp_example_runs(spikefit):
     assert output.startswith("d_model 16384 needs")
     assert "step 40: loss" in output
     assert "It writes: The " in output
+    assert output.count("14 tokens score -") == 2
     assert [job["state"] for job in spikefit.json("jobs")["jobs"]] == ["completed"]
