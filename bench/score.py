@@ -60,12 +60,11 @@ def batches_of(sentences: list[bytes], tokens: int) -> list[Batch]:
     return batches
 
 
-@torch.inference_mode()
 def run_peer(scorer: Scorer, bf16: bool, batches: list[Batch]) -> tuple[float, dict[int, float]]:
     """The seconds that it took, and each sentence's log-likelihood."""
     scores: dict[int, float] = {}
     start = time.perf_counter()
-    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         for numbers, inputs, targets in batches:
             scores.update(zip(numbers, scorer(inputs, targets).tolist(), strict=True))
     return time.perf_counter() - start, scores
