@@ -4,3 +4,6 @@ target_link_libraries(bench_plan PRIVATE spikefit_model spikefit_request benchma
 
 add_executable(bench_sdk sdk.cpp)
 target_link_libraries(bench_sdk PRIVATE spikefit::spikefit spikefit_request)
+
+add_executable(bench_work work.cpp)
+target_link_libraries(bench_work PRIVATE spikefit_model spikefit_request)

@@ -3,6 +3,7 @@
 scripts/dev build release product stand_in_driver && PYTHONPATH=python scripts/dev python bench/query.py
 """
 
+import contextlib
 import json
 import os
 import secrets
@@ -12,6 +13,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -87,9 +89,11 @@ def measure(client: spikefit.Client) -> None:
         client.wait(job_id)
 
 
-def main() -> None:
+@contextlib.contextmanager
+def stand_in_client(cards: str) -> Iterator[spikefit.Client]:
+    """A client of a new server and home. `cards` is as tests/stand_in/cards.h reads it."""
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "cards").write_text(CARD)
+        (Path(folder) / "cards").write_text(cards)
         for name in ("DEVICE", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SPIKEFIT_URL"):
             os.environ.pop(name, None)
         os.environ.update(
@@ -100,7 +104,12 @@ def main() -> None:
             PATH=f"{BUILD / 'bin'}:{os.environ['PATH']}",
         )
         with spikefit.Client() as client:
-            measure(client)
+            yield client
+
+
+def main() -> None:
+    with stand_in_client(CARD) as client:
+        measure(client)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from .shapes import (
     Dataset,
     Device,
     Devices,
+    DiskUsage,
     Evaluation,
     Generation,
     Job,
@@ -140,9 +141,9 @@ class Client:
         """Asks the job to save a checkpoint and end, and returns at once. `force` ends it in mid-step, without one."""
         return cast(Job, self._json("POST", "jobs", job_id, "cancel", query={"force": "true" if force else None}))
 
-    def resume(self, job_id: str) -> Job:
-        """Checks again, and goes on from the last checkpoint. May raise DoesNotFit."""
-        return cast(Job, self._json("POST", "jobs", job_id, "resume"))
+    def resume(self, job_id: str, *, gpu: int | str | None = None) -> Job:
+        """Checks again, and goes on from the last checkpoint. `gpu` replaces the job's own. May raise DoesNotFit."""
+        return cast(Job, self._json("POST", "jobs", job_id, "resume", query={"gpu": gpu}))
 
     def delete_job(self, job_id: str) -> None:
         self._json("DELETE", "jobs", job_id)
@@ -291,6 +292,10 @@ class Client:
     def clean(self, *, dry_run: bool = False) -> Cleanup:
         """Removes the checkpoints, texts and caches that no job or model needs. `dry_run` only says what would go."""
         return cast(Cleanup, self._json("POST", "clean", query={"dry_run": "true" if dry_run else None}))
+
+    def disk(self, *, limit: int | None = None) -> DiskUsage:
+        """What takes the room in the server's home folder, with its `limit` largest entries."""
+        return cast(DiskUsage, self._json("GET", "disk", query={"limit": limit}))
 
     def devices(self) -> Devices:
         return cast(Devices, self._json("GET", "devices"))

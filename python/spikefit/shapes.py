@@ -41,10 +41,13 @@ class Capacity(TypedDict):
     hypothetical: bool
     ranks: int
     disk_mb: float | None
+    other_gpus: list[OtherGpu]
+    estimated_seconds: float | None
+    notes: list[Message]
 
 
 class Card(TypedDict):
-    """A GPU. `selected` marks the one that a launch would use."""
+    """A GPU. A launch uses the `selected` one, unless its `gpu` names another that is `visible`."""
 
     gpu_index: int | None
     gpu_name: str | None
@@ -55,6 +58,7 @@ class Card(TypedDict):
     reason_message: Message | None
     processes: list[Process]
     selected: bool
+    visible: bool
 
 
 class Cleanup(TypedDict):
@@ -140,6 +144,29 @@ class Devices(TypedDict):
     reason_message: Message | None
     host: Host
     devices: list[Card]
+
+
+class DiskItem(TypedDict):
+    """A job, model, dataset or other entry of the home folder."""
+
+    path: str
+    name: str | None
+    bytes: int
+
+
+class DiskUsage(TypedDict):
+    """What takes the room in the home folder."""
+
+    home: str
+    total_bytes: int
+    job_bytes: int
+    model_bytes: int
+    text_bytes: int
+    tokenizer_bytes: int
+    other_bytes: int
+    cleanable_bytes: int
+    free_bytes: int | None
+    largest: list[DiskItem]
 
 
 class Error(TypedDict):
@@ -280,6 +307,8 @@ class Job(TypedDict):
     damaged: bool
     text_summary: str | None
     text_summary_message: Message | None
+    owner: str | None
+    version: str | None
 
 
 class Jobs(TypedDict):
@@ -366,6 +395,16 @@ class Operations(TypedDict):
     parts: dict[str, PartOperations]
 
 
+class OtherGpu(TypedDict):
+    """Another visible card, and whether the request would fit there."""
+
+    gpu_index: int | None
+    gpu_uuid: str
+    gpu_name: str | None
+    available_mb: float | None
+    fits: bool | None
+
+
 class Part(TypedDict):
     """One use of the planned memory."""
 
@@ -380,12 +419,17 @@ class PartOperations(TypedDict):
     multiply_accumulates: float
 
 
-class Process(TypedDict):
-    """A process that holds memory on the card."""
-
+class _Process(TypedDict):
     pid: int
     name: str | None
     used_mb: float | None
+
+
+class Process(_Process, total=False):
+    """A process that holds memory on the card."""
+
+    job_id: str
+    owner: str
 
 
 class Raster(TypedDict):

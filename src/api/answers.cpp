@@ -105,6 +105,31 @@ const Object<Cleanup>& describe(Of<Cleanup>) {
   return object;
 }
 
+const Object<DiskUsage>& describe(Of<DiskUsage>) {
+  static const Object<DiskUsage> object{"DiskUsage", "What takes the room in the home folder", {
+    {"home", &DiskUsage::home},
+    {"total_bytes", &DiskUsage::total_bytes},
+    {"job_bytes", &DiskUsage::job_bytes},
+    {"model_bytes", &DiskUsage::model_bytes},
+    {"text_bytes", &DiskUsage::text_bytes},
+    {"tokenizer_bytes", &DiskUsage::tokenizer_bytes},
+    {"other_bytes", &DiskUsage::other_bytes},
+    {"cleanable_bytes", &DiskUsage::cleanable_bytes},
+    {"free_bytes", &DiskUsage::free_bytes},
+    {"largest", &DiskUsage::largest},
+  }};
+  return object;
+}
+
+const Object<DiskUsage::Item>& describe(Of<DiskUsage::Item>) {
+  static const Object<DiskUsage::Item> object{"DiskItem", "A job, model, dataset or other entry of the home folder", {
+    {"path", &DiskUsage::Item::path},
+    {"name", &DiskUsage::Item::name},
+    {"bytes", &DiskUsage::Item::bytes},
+  }};
+  return object;
+}
+
 const Object<Deleted>& describe(Of<Deleted>) {
   static const Object<Deleted> object{"Deleted", "The id of what was deleted", {
     {"deleted", &Deleted::deleted},

@@ -130,6 +130,8 @@ const Object<text::TokenizerInfo>& describe(Of<text::TokenizerInfo>);
 const Object<api::TokenizerList>& describe(Of<api::TokenizerList>);
 const Object<api::Deleted>& describe(Of<api::Deleted>);
 const Object<Cleanup>& describe(Of<Cleanup>);
+const Object<DiskUsage>& describe(Of<DiskUsage>);
+const Object<DiskUsage::Item>& describe(Of<DiskUsage::Item>);
 const Object<api::MetricRow>& describe(Of<api::MetricRow>);
 const Object<api::MetricTable>& describe(Of<api::MetricTable>);
 const Object<api::SpikeRaster::Layer>& describe(Of<api::SpikeRaster::Layer>);

@@ -35,7 +35,8 @@ Json capacity(const Json& request, const CapacityOptions& options = {});
 // These two may wait minutes for the device's lock, and throw DoesNotFit. Once `is_wanted` says no, they fail as
 // `unavailable`, and no job starts.
 Json start_job(const Json& request, const std::function<bool()>& is_wanted = {});
-Json resume_job(const std::string& job_id, const std::function<bool()>& is_wanted = {});
+Json resume_job(const std::string& job_id, const std::function<bool()>& is_wanted = {},
+                const std::optional<std::string>& gpu = {});
 Json job(const std::string& job_id);
 // The job once it has ended, or as it is when `keep_waiting`, asked a few times a second, says no.
 Json wait_for_job(const std::string& job_id, const std::function<bool()>& keep_waiting);
@@ -83,6 +84,8 @@ Json delete_model(const std::string& model_id);
 // Removes what no job or model needs; with `dry_run`, only counts it.
 // {freed_bytes, checkpoint_bytes, text_bytes, leftover_bytes, busy, dry_run, paths}
 Json clean(bool dry_run);
+// What takes the room in the home, with its `limit` largest entries.
+Json disk(int64_t limit);
 
 // A model's folder as a tar file. Its files are already open, so deleting the model does not cut it short.
 struct Download {

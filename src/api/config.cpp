@@ -47,6 +47,4 @@ Json config() {
                                        .page_size = kMaxPageSize}});
 }
 
-Json devices() { return devices_json(); }
-
 }  // namespace spikefit::api

@@ -48,8 +48,9 @@ Json start_job(const Json& request, const std::function<bool()>& is_wanted) {
   return store::to_json(start(read_request(request), {.gate = gate_while(is_wanted)}));
 }
 
-Json resume_job(const std::string& job_id, const std::function<bool()>& is_wanted) {
-  return store::to_json(resume(job_id, gate_while(is_wanted)));
+Json resume_job(const std::string& job_id, const std::function<bool()>& is_wanted,
+                const std::optional<std::string>& gpu) {
+  return store::to_json(resume(job_id, gate_while(is_wanted), gpu));
 }
 
 Json job(const std::string& job_id) { return store::to_json(find_job(job_id)); }

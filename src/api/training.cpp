@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "jobs/heartbeat.h"
+#include "jobs/launch/forecast.h"
 #include "jobs/launch/launch.h"
 #include "jobs/locks.h"
 #include "jobs/store/store.h"
@@ -33,7 +34,10 @@ Capacity api::check(const Request& request, const CapacityOptions& options, jobs
   const std::optional<Memory> imagined = imagined_memory(options);
   CapacityQuery query = jobs::query_for(request, fetch);
   query.ranks = options.ranks;
-  return assess(query, imagined ? *imagined : read_memory(*query.request.device));
+  const Memory memory = imagined ? *imagined : read_memory(*query.request.device, 0, request.gpu);
+  Capacity report = assess(query, memory);
+  report.estimated_seconds = jobs::forecast_seconds(query, memory);
+  return report;
 }
 
 Gate api::gate_while(const std::function<bool()>& is_wanted) {

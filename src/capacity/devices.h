@@ -3,15 +3,18 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "spikefit/capacity.h"
 
-// Every function here is safe on any thread. All but read_memory_for_launch() return within 5 s whatever the driver
-// does.
+// Every function here is safe on any thread. Whatever the driver does, read_memory() and read_cards() return within
+// seconds. The calls for a launch wait longer.
 namespace spikefit {
 
 inline constexpr double kBytesPerMb = 1 << 20;
+// The request's `gpu` that takes the visible card with the most free memory.
+inline constexpr std::string_view kAnyGpu = "any";
 
 // One device's memory at one moment, in MiB.
 struct Memory {
@@ -32,6 +35,7 @@ struct Memory {
   std::optional<int> gpu_ordinal;  // The card's number in this process's own CUDA driver, if that shows it.
   std::vector<Capacity::Process> processes;
   bool hypothetical = false;
+  std::vector<Memory> others;  // The other visible cards, in order, without their holders.
 };
 
 // Whether this host has an NVIDIA driver, working or not.
@@ -40,12 +44,20 @@ bool has_gpu_driver();
 // DEVICE, else `cuda` on a host with a driver, else `cpu`. Any other DEVICE fails as `invalid_request`.
 Device default_device();
 
-// Reads the memory afresh. On `cuda` this is the visible card with the number `local_rank`, which wraps around where
+// Reads the memory afresh. On `cuda` this is the card that a request's `gpu` chooses, and it throws InvalidRequest if
+// that card is not visible. Without `gpu` it is the visible card with the number `local_rank`, which wraps around where
 // there are too few.
-Memory read_memory(Device device, int64_t local_rank = 0);
+Memory read_memory(Device device, int64_t local_rank = 0, const std::optional<std::string>& gpu = {});
 
 // The same, but it gives a slow driver 30 seconds more, because a launch without an answer would go unchecked.
-Memory read_memory_for_launch(Device device, int64_t local_rank = 0);
+Memory read_memory_for_launch(Device device, int64_t local_rank = 0, const std::optional<std::string>& gpu = {});
+
+// The devices that a request with its `device` set may run on. That is one, except that `gpu: any` gives every visible
+// card, the one with the most free memory first. Throws InvalidRequest as read_memory() does.
+std::vector<Memory> candidate_devices(const Request& request);
+
+// A card that was chosen earlier, perhaps by another process, whether or not this one sees it.
+Memory read_card_by_uuid(const std::string& uuid);
 
 // Hides every other card from this process, and makes this the card that read_memory() reads. Call it before CUDA
 // starts, and before any other thread does.

@@ -11,6 +11,7 @@ using enum Helper::Outcome;
 
 // For this long after a failure, callers get the same failure at once. Otherwise each would wait for its own.
 constexpr auto kBackOff = 1s;
+constexpr auto kAvoidFor = 30s;
 
 std::optional<Message> explain(const probe::Fault& fault, const std::string& uuid = {}) {
   const std::string cause = fault.cause.get();
@@ -74,8 +75,8 @@ void Library::reap() {
 Library::Answer Library::read(const std::string& uuid) {
   reap();
   listed_ = listed_ && helper_;
-  probe::Uuid question;
-  question.set(uuid);
+  probe::Question question;
+  question.uuid.set(uuid);
   if (!listing().error) {
     helper_->send(&question, sizeof question);
     // The time that starting took counts against the first answers.
@@ -88,7 +89,26 @@ Library::Answer Library::read(const std::string& uuid) {
     record_failure(outcome);
     back_off();
   }
-  return {{.uuid = question}, listing_.error};
+  return {{.uuid = question.uuid}, listing_.error};
+}
+
+Library::Answer Library::try_read(const std::string& uuid, bool with_holders, Clock::time_point deadline) {
+  probe::Question question{.with_holders = with_holders};
+  question.uuid.set(uuid);
+  reap();
+  listed_ = listed_ && helper_;
+  if (Clock::now() < deadline && Clock::now() >= avoided_until_[uuid]) {
+    if (listing().error) return {{.uuid = question.uuid}, listing_.error};
+    helper_->send(&question, sizeof question);
+    probe::Reading reading;
+    if (helper_->receive(&reading, sizeof reading, std::max(deadline, Clock::now() + 400ms)) == answered) {
+      return {reading, explain(reading.fault, reading.uuid.get())};
+    }
+    avoided_until_[uuid] = Clock::now() + kAvoidFor;
+    helper_.reset();
+    listed_ = false;
+  }
+  return {{.uuid = question.uuid}, message("nvml_card_unanswered", "NVML gave no answer about {uuid}.", uuid)};
 }
 
 void Library::record_failure(Helper::Outcome outcome) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,9 @@ class Library {
   void reap();
   // Asks NVML about one card, afresh.
   Answer read(const std::string& uuid);
+  // The same, for a card that the caller can do without. One that hangs or crashes NVML
+  // delays no later call on another card, and is not asked about in this way again for a while.
+  Answer try_read(const std::string& uuid, bool with_holders, Helper::Clock::time_point deadline);
 
   // Whether the latest error is that the library did not answer in time.
   bool timed_out() const { return timed_out_; }
@@ -51,6 +55,7 @@ class Library {
   bool listed_ = false;
   bool timed_out_ = false;
   Helper::Clock::time_point retry_at_;
+  std::map<std::string, Helper::Clock::time_point> avoided_until_;  // By UUID.
 };
 
 }  // namespace spikefit

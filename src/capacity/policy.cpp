@@ -1,8 +1,10 @@
 #include "capacity/policy.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
+#include "base/spelling.h"
 #include "capacity/disk.h"
 #include "capacity/remedies.h"
 #include "request/request.h"
@@ -38,11 +40,22 @@ double required_for(const CapacityQuery& query, const Footprint& size, double to
   return kHeadroom * (static_cast<double>(query.sharers) * size.planned_mb) + reserve_mb(query, total_mb);
 }
 
-std::optional<Message> why_unchecked(const CapacityQuery& query, const Memory& memory) {
-  if (query.request.architecture == Architecture::sparse_event_memory) {
+std::string whole(double mb) { return with_commas(std::llround(mb)); }
+
+bool is_sparse(const CapacityQuery& query) { return query.request.architecture == Architecture::sparse_event_memory; }
+
+std::optional<Message> why_unchecked(const CapacityQuery& query, const Memory& memory,
+                                     const std::optional<Footprint>& size) {
+  if (is_sparse(query) && size && memory.amounts && size->planned_mb > memory.amounts->available_mb) {
     return message(
-        "sparse_unchecked",
-        "The capacity check covers dense_chronospike only; sparse_event_memory has a separate memory model.");
+        "sparse_larger_than_free",
+        "The capacity check covers dense_chronospike only, so sparse_event_memory is never refused. But its "
+        "plan of {planned} MiB is larger than the {free} MiB that is free, so expect it to run out of memory.",
+        whole(std::ceil(size->planned_mb)), whole(std::floor(memory.amounts->available_mb)));
+  }
+  if (is_sparse(query)) {
+    return message("sparse_unchecked",
+                   "The capacity check covers dense_chronospike only, so sparse_event_memory is never refused.");
   }
   if (!query.vocab_size) {
     return message("vocabulary_unknown",
@@ -53,9 +66,41 @@ std::optional<Message> why_unchecked(const CapacityQuery& query, const Memory& m
   return memory.reason.value_or(Message());
 }
 
+std::vector<Capacity::OtherGpu> other_gpus(const CapacityQuery& query, const Memory& memory,
+                                           const std::optional<Footprint>& size) {
+  std::vector<Capacity::OtherGpu> others;
+  others.reserve(memory.others.size());
+  for (const Memory& card : memory.others) {
+    others.push_back({.gpu_index = card.gpu_index, .gpu_uuid = card.gpu_uuid.value_or(""), .gpu_name = card.gpu_name});
+    if (!card.amounts) continue;
+    const auto [available, total] = *card.amounts;
+    others.back().available_mb = available;
+    if (size && !is_sparse(query)) others.back().fits = required_for(query, *size, total) <= available;
+  }
+  return others;
+}
+
+std::vector<Message> reserve_notes(double reserve, double required, double available) {
+  if (reserve > available) {
+    return {message("reserve_exceeds_free",
+                    "The reserve alone, {reserve} MiB, is more than the {free} MiB that is free, so no smaller request "
+                    "would fit.",
+                    whole(std::ceil(reserve)), whole(std::floor(available)))};
+  }
+  if (2 * reserve <= required) return {};
+  return {message("reserve_is_most",
+                  "Most of the need is the reserve, {reserve} of {required} MiB, which no smaller request avoids.",
+                  whole(reserve), whole(required))};
+}
+
 void check_ranks(const CapacityQuery& query) {
   const int64_t batch_size = query.request.batch_size;
   if (query.ranks < 1) fail_field("ranks", "too_few_ranks", "ranks must be 1 or more, not {ranks}.", query.ranks);
+  if (query.ranks > 1 && query.request.gpu && query.request.gpu != kAnyGpu) {
+    fail_field("gpu", "ranks_choose_their_cards",
+               "Each rank takes a visible card of its own, so gpu can only be any. Choose the cards with "
+               "CUDA_VISIBLE_DEVICES.");
+  }
   if (batch_size % query.ranks == 0) return;
   fail_field("batch_size", "ranks_do_not_divide_batch",
              "The ranks share batch_size equally, and {ranks} does not divide {batch_size}.", query.ranks, batch_size);
@@ -77,6 +122,7 @@ Capacity assess(const CapacityQuery& asked, const Memory& memory) {
   check_ranks(asked);
   CapacityQuery query = asked;
   if (memory.hypothetical) query.request.device = Device::cuda;
+  const std::optional<Footprint> planned = query.vocab_size ? std::optional(plan(query)) : std::nullopt;
 
   Capacity report{.device = *query.request.device,
                   .gpu_name = memory.gpu_name,
@@ -86,16 +132,17 @@ Capacity assess(const CapacityQuery& asked, const Memory& memory) {
                   .processes = memory.processes,
                   .hypothetical = memory.hypothetical,
                   .ranks = query.ranks,
-                  .reason_message = why_unchecked(query, memory)};
+                  .reason_message = why_unchecked(query, memory, planned),
+                  .other_gpus = other_gpus(query, memory, planned)};
   if (report.reason_message) report.reason = report.reason_message->text;
   if (memory.amounts) {
     report.gpu_index = memory.gpu_index;
     report.available_mb = memory.amounts->available_mb;
     report.total_mb = memory.amounts->total_mb;
   }
-  if (!query.vocab_size) return report;
+  if (!planned) return report;
 
-  const Footprint size = plan(query);
+  const Footprint& size = *planned;
   report.planned_mb = size.planned_mb;
   report.optimizer_mb = size.optimizer_mb;
   report.activation_mb = size.activation_mb;
@@ -108,6 +155,7 @@ Capacity assess(const CapacityQuery& asked, const Memory& memory) {
   report.reserve_mb = reserve_mb(query, memory.amounts->total_mb);
   report.required_mb = required_for(query, size, memory.amounts->total_mb);
   report.fits = *report.required_mb <= *report.available_mb;
+  report.notes = reserve_notes(*report.reserve_mb, *report.required_mb, *report.available_mb);
   if (report.refused() && query.purpose == Purpose::training)
     report.remedies = find_remedies(query, *memory.amounts, *report.required_mb);
   return report;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "capacity/devices.h"
 #include "model/spec.h"
@@ -17,6 +18,9 @@ struct CapacityQuery {
   int64_t ranks = 1;                  // The report is for one of this many processes.
   int64_t sharers = 1;                // How many of them, this one included, use this device.
   Purpose purpose = Purpose::training;
+  std::optional<std::string> card;  // The UUID of a card that was chosen already. It overrides the request's `gpu`.
+  int64_t steps_done = 0;           // By a job that is being resumed.
+  std::optional<int64_t> steps;     // Where a launch has worked them out from `epochs`.
 };
 
 // These two need the query's `vocab_size`.
@@ -25,7 +29,7 @@ Spec spec_of(const CapacityQuery& query);
 double required_mb(const CapacityQuery& query, double total_mb);
 
 // The policy's report. Pure arithmetic. An imagined card plans for `cuda`, whatever the request's device.
-// Only a report on training has remedies. Throws InvalidRequest unless `ranks` divides `batch_size`.
+// Only a report on training has remedies. Throws InvalidRequest for a request that `ranks` cannot share.
 Capacity assess(const CapacityQuery& query, const Memory& memory);
 
 }  // namespace spikefit

@@ -28,7 +28,7 @@ Json to_json(const Capacity& report) { return wire::write(report); }
 
 Capacity capacity_from_json(const Json& json) { return wire::read<Capacity>(json); }
 
-Json devices_json() {
+Devices read_devices() {
   const Memory selected = read_memory(Device::cuda);
   std::vector<Memory> cards = read_cards();
   // A MIG slice is not in NVML's list, and without NVML there is no list.
@@ -40,15 +40,18 @@ Json devices_json() {
                   .reason = selected.gpu_uuid ? std::nullopt : selected.reason,
                   .host = with_amounts(Devices::Host{.threads = usable_threads()}, read_memory(Device::cpu))};
   for (const Memory& card : cards) {
-    const Devices::Card row{.gpu_index = card.gpu_index,
-                            .gpu_name = card.gpu_name,
-                            .gpu_uuid = card.gpu_uuid.value_or(""),
-                            .reason = card.reason,
-                            .processes = card.processes,
-                            .selected = card.gpu_uuid == selected.gpu_uuid};
+    const bool is_selected = card.gpu_uuid == selected.gpu_uuid;
+    const Devices::Card row{
+        .gpu_index = card.gpu_index,
+        .gpu_name = card.gpu_name,
+        .gpu_uuid = card.gpu_uuid.value_or(""),
+        .reason = card.reason,
+        .processes = card.processes,
+        .selected = is_selected,
+        .visible = is_selected || std::ranges::count(selected.others, card.gpu_uuid, &Memory::gpu_uuid) > 0};
     devices.cards.push_back(with_amounts(row, card));
   }
-  return wire::write(devices);
+  return devices;
 }
 
 namespace wire {
@@ -81,6 +84,21 @@ const Object<Capacity>& describe(Of<Capacity>) {
     {"hypothetical", &Capacity::hypothetical},
     {"ranks", &Capacity::ranks},
     {"disk_mb", &Capacity::disk_mb},
+    {"other_gpus", &Capacity::other_gpus, KeyKind::added},
+    {"estimated_seconds", &Capacity::estimated_seconds},
+    {"notes", &Capacity::notes, KeyKind::added},
+  }};
+  return object;
+}
+
+const Object<Capacity::OtherGpu>& describe(Of<Capacity::OtherGpu>) {
+  static const Object<Capacity::OtherGpu> object{"OtherGpu",
+      "Another visible card, and whether the request would fit there", {
+    {"gpu_index", &Capacity::OtherGpu::gpu_index},
+    {"gpu_uuid", &Capacity::OtherGpu::gpu_uuid},
+    {"gpu_name", &Capacity::OtherGpu::gpu_name},
+    {"available_mb", &Capacity::OtherGpu::available_mb},
+    {"fits", &Capacity::OtherGpu::fits},
   }};
   return object;
 }
@@ -108,6 +126,8 @@ const Object<Capacity::Process>& describe(Of<Capacity::Process>) {
     {"pid", &Capacity::Process::pid},
     {"name", &Capacity::Process::name},
     {"used_mb", &Capacity::Process::used_mb},
+    {"job_id", &Capacity::Process::job_id, KeyKind::omitted_unset},
+    {"owner", &Capacity::Process::owner, KeyKind::omitted_unset},
   }};
   return object;
 }
@@ -134,7 +154,8 @@ const Object<Devices::Host>& describe(Of<Devices::Host>) {
 }
 
 const Object<Devices::Card>& describe(Of<Devices::Card>) {
-  static const Object<Devices::Card> object{"Card", "A GPU. `selected` marks the one that a launch would use", {
+  static const Object<Devices::Card> object{"Card",
+      "A GPU. A launch uses the `selected` one, unless its `gpu` names another that is `visible`", {
     {"gpu_index", &Devices::Card::gpu_index},
     {"gpu_name", &Devices::Card::gpu_name},
     {"gpu_uuid", &Devices::Card::gpu_uuid},
@@ -144,6 +165,7 @@ const Object<Devices::Card>& describe(Of<Devices::Card>) {
     {"reason_message", &Devices::Card::reason},
     {"processes", &Devices::Card::processes},
     {"selected", &Devices::Card::selected},
+    {"visible", &Devices::Card::visible},
   }};
   return object;
 }

@@ -24,10 +24,6 @@ bool is_uuid(const std::string& entry) {
   return prefix == "gpu-" || prefix == "mig-";
 }
 
-bool names(const std::string& entry, const std::string& uuid) {
-  return lower_case(uuid).starts_with(lower_case(entry));
-}
-
 // The list is empty unless every entry is an index or a UUID. All else, such as `all`, `void` or a CDI name, is for a
 // container runtime, which has applied it by now.
 Names listed_devices(std::string setting) {
@@ -44,7 +40,7 @@ Names listed_devices(std::string setting) {
 // Gives an empty UUID where there is no such card.
 std::string card_named(const std::string& entry, const Names& entries, Names cards) {
   if (is_uuid(entry)) {
-    std::erase_if(cards, [&](const std::string& uuid) { return !names(entry, uuid); });
+    std::erase_if(cards, [&](const std::string& uuid) { return !abbreviates(entry, uuid); });
     if (cards.size() == 1) return cards[0];
     // NVML's list has no MIG slices.
     return entry.starts_with("MIG-") ? entry : "";
@@ -54,7 +50,7 @@ std::string card_named(const std::string& entry, const Names& entries, Names car
     // A container runtime has renumbered the listed cards from 0, in their order on the host.
     index = std::ranges::count_if(entries, [&](const auto& other) { return index_in(other).value_or(index) < index; });
     for (const std::string& other : entries) {
-      if (is_uuid(other)) std::erase_if(cards, [&](const std::string& uuid) { return names(other, uuid); });
+      if (is_uuid(other)) std::erase_if(cards, [&](const std::string& uuid) { return abbreviates(other, uuid); });
     }
   }
   return index < cards.size() ? cards[index] : "";
@@ -68,7 +64,32 @@ Selection selected(const std::string& uuid, const Names& cuda_uuids) {
   return {.uuid = uuid, .ordinal = static_cast<int>(found - cuda_uuids.begin())};
 }
 
+Names entries_in_force(const Visibility& visibility) {
+  return visibility.cuda_visible_devices ? Names() : listed_devices(visibility.nvidia_visible_devices.value_or(""));
+}
+
 }  // namespace
+
+bool abbreviates(const std::string& entry, const std::string& uuid) {
+  return lower_case(uuid).starts_with(lower_case(entry));
+}
+
+std::vector<Selection> visible_cards(const Visibility& visibility) {
+  const Names entries = entries_in_force(visibility);
+  std::vector<Selection> cards;
+  if (entries.empty()) {
+    for (const std::string& uuid : visibility.cuda_uuids) {
+      cards.push_back({.uuid = uuid, .ordinal = static_cast<int>(cards.size())});
+    }
+  }
+  for (int64_t rank = 0; rank < std::ssize(entries); ++rank) {
+    Selection card = select_card(visibility, rank);
+    if (!card.uuid.empty() && std::ranges::count(cards, card.uuid, &Selection::uuid) == 0) {
+      cards.push_back(std::move(card));
+    }
+  }
+  return cards;
+}
 
 Selection select_card(const Visibility& visibility, int64_t rank) {
   const auto& [cuda_setting, nvidia_setting, cuda_uuids, nvml_uuids] = visibility;
@@ -78,7 +99,7 @@ Selection select_card(const Visibility& visibility, int64_t rank) {
     return {.reason = message("no_gpu_visible", "No GPU is visible under CUDA_VISIBLE_DEVICES={setting:.100?}.",
                               *cuda_setting)};
   }
-  const Names entries = cuda_setting ? Names() : listed_devices(nvidia_setting.value_or(""));
+  const Names entries = entries_in_force(visibility);
   if (entries.empty()) return selected(of_rank(cuda_uuids), cuda_uuids);
 
   // A container without the `utility` capability has no NVML, and holds only the listed cards.

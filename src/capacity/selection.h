@@ -27,4 +27,10 @@ struct Selection {
 // The visible card with the number `rank`. Where there are too few cards, the numbers wrap around.
 Selection select_card(const Visibility& visibility, int64_t rank = 0);
 
+// Every visible card once, in the order of their numbers.
+std::vector<Selection> visible_cards(const Visibility& visibility);
+
+// Whether this is the UUID or its start, in either case.
+bool abbreviates(const std::string& entry, const std::string& uuid);
+
 }  // namespace spikefit

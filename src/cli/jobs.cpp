@@ -21,6 +21,7 @@ Json telling_fields(Json request) {
   if (request["micro_batch_size"] == request["batch_size"]) request["micro_batch_size"] = nullptr;
   if (steps.is_number() && request["warmup_steps"] == default_warmup_steps(steps)) request["warmup_steps"] = nullptr;
   request.erase("name");
+  request.erase("gpu");
   return request;
 }
 
@@ -40,17 +41,24 @@ std::vector<std::string> differences(const Json& jobs) {
 
 std::string loss(const Json& value) { return value.is_null() ? "-" : fmt::format("{:.4f}", value.get<double>()); }
 
+std::string card_of(const Json& job) {
+  const Json& report = job["capacity"];
+  if (job["damaged"]) return "-";
+  return report["gpu_index"].is_null() ? cell(report["device"]) : "GPU " + cell(report["gpu_index"]);
+}
+
 std::string job_table(const Json& page) {
   const Json& jobs = page["jobs"];
   if (jobs.empty()) return "There are no jobs.\n";
   const std::vector<std::string> differing = differences(jobs);
-  std::vector<Row> rows = {{"JOB", "NAME", "STATE", "STEP", "LOSS", "VALIDATION", "CREATED", "DIFFERS IN"}};
+  std::vector<Row> rows = {
+      {"JOB", "NAME", "STATE", "STEP", "LOSS", "VALIDATION", "CREATED", "ON", "OWNER", "DIFFERS IN"}};
   for (size_t index = 0; const Json& job : jobs) {
     const std::string cause = job["error"].is_null() ? "" : fmt::format(" ({})", cell(job["error"]["kind"]));
     rows.push_back({job["job_id"], cell(job["request"]["name"]),
                     job["damaged"] ? "damaged" : cell(job["state"]) + cause,
                     cell(job["step"]) + '/' + cell(job["steps"]), loss(job["train_loss"]), loss(job["validation_loss"]),
-                    job["created_at"], differing[index++]});
+                    job["created_at"], card_of(job), cell(job["owner"]), differing[index++]});
   }
   return table(std::move(rows)) + more_pages(page, jobs.size());
 }
@@ -59,6 +67,9 @@ std::string job_listing(const Json& shown) {
   Json job = shown;
   const Json request = job["request"];
   job["planned_mb"] = shown["capacity"]["planned_mb"];
+  for (const char* key : {"gpu_index", "gpu_name", "gpu_uuid"}) {
+    if (!shown["capacity"][key].is_null()) job[key] = shown["capacity"][key];
+  }
   job.erase("capacity");
   job.erase("request");
   if (const fs::path folder = jobs::checkpoints_folder(job["job_id"]); fs::exists(folder))

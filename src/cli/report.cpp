@@ -41,10 +41,16 @@ std::string sizes(const Capacity& report) {
     rows.emplace_back();
     rows.push_back(sized("required", *report.required_mb, scale));
     rows.push_back(sized("free", *report.available_mb, scale));
+  } else if (report.available_mb) {
+    rows.emplace_back();
+    rows.push_back({"free", fmt::format("{:>11}", mebibytes(*report.available_mb))});
   }
   if (report.disk_mb) {
     rows.emplace_back();
     rows.push_back({"on disk, at most", fmt::format("{:>11}", mebibytes(*report.disk_mb))});
+  }
+  if (report.estimated_seconds) {
+    rows.push_back({"time, about", fmt::format("{:>11}", duration(std::max(1.0, *report.estimated_seconds)))});
   }
   return fmt::format("{} parameters, a vocabulary of {}, and windows of {} tokens.\n\n{}",
                      with_commas(report.parameters.value_or(0)), with_commas(report.vocab_size.value_or(0)),
@@ -61,12 +67,41 @@ std::string holders(const Capacity& report) {
   return rows.empty() ? "" : "\nOn the card now:\n" + table(std::move(rows), "  ");
 }
 
+std::string notes(const Capacity& report) {
+  std::string text;
+  for (const Message& note : report.notes) text += '\n' + inert(note.text) + '\n';
+  return text;
+}
+
+// Only a run of one process can be sent to a card with --gpu.
+bool can_move(const Capacity& report, bool resizable) {
+  const auto has_room = [](const Capacity::OtherGpu& card) { return card.fits == true; };
+  return resizable && report.ranks == 1 && !report.fits.value_or(false) &&
+         std::ranges::any_of(report.other_gpus, has_room);
+}
+
+std::string other_cards(const Capacity& report, bool resizable) {
+  const bool offers = can_move(report, resizable);
+  std::vector<Row> rows;
+  for (const Capacity::OtherGpu& card : report.other_gpus) {
+    if (offers && card.fits != true) continue;
+    const std::string name = card.gpu_index ? std::to_string(*card.gpu_index) : card.gpu_uuid;
+    const char* fit = !card.fits ? "unchecked" : *card.fits ? "fits" : "does not fit";
+    rows.push_back({(offers ? "--gpu " : "GPU ") + name, card.gpu_name.value_or("-"),
+                    card.available_mb ? mebibytes(*card.available_mb) + " free" : "-", offers ? "" : fit});
+  }
+  if (rows.empty()) return "";
+  return (offers ? "\nIt fits unchanged on another card:\n" : "\nThe other cards:\n") + table(std::move(rows), "  ");
+}
+
 std::string remedies(const Capacity& report, bool resizable) {
   if (!report.refused()) return "";
   if (!resizable) {
     return report.device == Device::cuda ? "\nFree some memory on the card, or use --device cpu.\n"
                                          : "\nFree some memory.\n";
   }
+  if (report.remedies.empty() && can_move(report, resizable)) return "";
+  if (*report.reserve_mb > *report.available_mb) return "\nFree some memory.\n";
   if (report.remedies.empty()) return "\nNo one change would make it fit: lower several sizes, or free some memory.\n";
   std::vector<Row> rows;
   rows.reserve(report.remedies.size());
@@ -87,7 +122,8 @@ std::string verdict(const Capacity& report) {
 }
 
 std::string explain(const Capacity& report, bool resizable) {
-  return verdict(report) + sizes(report) + holders(report) + remedies(report, resizable);
+  return verdict(report) + sizes(report) + notes(report) + holders(report) + other_cards(report, resizable) +
+         remedies(report, resizable);
 }
 
 std::function<bool(const Message&)> print_waits() {

@@ -10,7 +10,7 @@ namespace spikefit::cli {
 
 // One line: whether it fits, and where.
 std::string verdict(const Capacity& report);
-// The verdict, the breakdown with bars, who holds the card, and what would fit.
+// The verdict, the breakdown with bars, who holds the card, the other cards, and what would fit.
 // A trained model is not `resizable`, so it gets other advice.
 std::string explain(const Capacity& report, bool resizable = true);
 // A Gate::on_wait that prints whom the launch waits for, each time that changes.

@@ -106,11 +106,11 @@ int run_train(const Arguments& arguments) {
 int run_resume(const Arguments& arguments) {
   if (arguments.has("--distributed")) {
     return run_on_ranks(arguments, [&](jobs::Leader& leader, const jobs::Leader::OnStart& on_start) {
-      leader.resume(arguments.operands[0], gate_from(arguments), on_start);
+      leader.resume(arguments.operands[0], gate_from(arguments), arguments.get("--gpu"), on_start);
     });
   }
   if (launched_ranks() > 1) warn("Without --distributed, each of the launcher's processes resumes a job alone.");
-  return launched(arguments, resume(arguments.operands[0], gate_from(arguments)));
+  return launched(arguments, resume(arguments.operands[0], gate_from(arguments), arguments.get("--gpu")));
 }
 
 }  // namespace
@@ -120,6 +120,7 @@ std::vector<Command> training_commands() {
       {"--wait", "", "If it does not fit, ask again each second until it does"},
       {"--detach", "", "Print the job's id and return"},
       {"--distributed", "", "Share each batch among the ranks that mpirun or srun started"}};
+  const std::vector<Flag> card = {{"--gpu", "CARD", "Go on with this gpu, in place of the job's own"}};
   const std::vector<Flag> out = {{"--out", "DIR", "Also write the model folder here; it must be missing or empty"}};
   const std::vector<Flag> what_if = {{"--gpu-free-mb", "N", "Plan for an imagined card with this many MiB free"},
                                      {"--gpu-total-mb", "N", "And this many in all"},
@@ -129,7 +130,7 @@ std::vector<Command> training_commands() {
        run_capacity},
       {"train", "[FILE or DIR...]", "Check, then train. With no file, on the built-in sample", 0, kAnyNumber,
        out + launch + text_flags() + std::vector{validation_flag()} + request_flags(), run_train},
-      {"resume", "JOB_ID", "Check again, then go on from a job's last checkpoint", 1, 1, launch, run_resume},
+      {"resume", "JOB_ID", "Check again, then go on from a job's last checkpoint", 1, 1, launch + card, run_resume},
   };
 }
 

@@ -53,6 +53,10 @@ Json start_job(Given given) { return api::start_job(given.body, given.call.is_wa
 
 Reply cancel(Given given) { return json_reply(api::cancel_job(given.id, given.query.value("force", false))); }
 
+Reply resume(Given given) {
+  return job_reply(api::resume_job(given.id, given.call.is_wanted, optional<std::string>(given, "gpu")));
+}
+
 Reply train(Given given) {
   const Json job = api::wait_for_job(start_job(given)["job_id"], given.call.is_wanted);
   if (job["state"] != "starting" && job["state"] != "running") return job_reply(job);
@@ -177,9 +181,9 @@ std::vector<Route> table() {
      .parameters = {{"force", boolean, "End it in mid-step, without a checkpoint"}},
      .gives = schema<Job>, .handle = cancel},
     {.method = "POST", .path = under_api("/jobs/{id}/resume"), .name = "resume",
-     .summary = "Check again, and go on from the last checkpoint", .status = 202, .gives = schema<Job>,
-     .may_wait = true,
-     .handle = [](Given given) { return job_reply(api::resume_job(given.id, given.call.is_wanted)); }},
+     .summary = "Check again, and go on from the last checkpoint",
+     .parameters = {{"gpu", text, "Go on with this gpu, in place of the job's own"}},
+     .status = 202, .gives = schema<Job>, .may_wait = true, .handle = resume},
 
     {.method = "POST", .path = under_api("/datasets"), .name = "upload", .summary = "Upload a text to train on",
      .parameters = {{.name = "name", .type = text, .help = "The file's name, which says its format", .required = true},
@@ -238,6 +242,10 @@ std::vector<Route> table() {
      .summary = "Remove the checkpoints, texts and caches that no job or model needs",
      .parameters = {{"dry_run", boolean, "Only say what would be removed"}}, .gives = schema<Cleanup>,
      .handle = [](Given given) { return json_reply(api::clean(given.query.value("dry_run", false))); }},
+    {.method = "GET", .path = under_api("/disk"), .name = "disk", .summary = "Show what takes the room in the home",
+     .parameters = {{"limit", integer, "The most entries to list; 20 unless given", 1, 1000}},
+     .gives = schema<DiskUsage>,
+     .handle = [](Given given) { return json_reply(api::disk(given.query.value("limit", int64_t{20}))); }},
     {.method = "GET", .path = under_api("/devices"), .name = "devices",
      .summary = "Show the cards, their free memory and holders, and the one that a launch would use",
      .gives = schema<Devices>, .handle = without_arguments<api::devices>},

@@ -99,6 +99,8 @@ def test_from_a_file_to_a_downloaded_model(client, tmp_path):
 def test_clean_and_its_dry_run(client):
     client.train(TINY | {"checkpoint_every": 2})
     planned = client.clean(dry_run=True)["checkpoint_bytes"]
+    usage = client.disk(limit=1)
+    assert usage["job_bytes"] >= planned and len(usage["largest"]) == 1
     assert planned > 0
     assert [client.clean()["checkpoint_bytes"] for _ in range(2)] == [planned, 0]
 
@@ -109,4 +111,6 @@ def test_cancel_and_resume(client):
         client.delete_job(job_id)
     client.cancel(job_id)
     assert client.wait(job_id)["state"] == "cancelled"
+    with pytest.raises(sdk.InvalidRequest, match="device cannot be cpu"):
+        client.resume(job_id, gpu=0)
     assert client.resume(job_id)["state"] in ("starting", "running")

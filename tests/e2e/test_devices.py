@@ -2,14 +2,19 @@
 
 import json
 import os
+import pwd
 import signal
+import socket
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from harness import H100, ROOT, RTX_2070, Card, wait_for
+from harness import ENDLESS, H100, ROOT, RTX_2070, TINY, Card, flags, wait_for
 
 CASES = json.loads((ROOT / "tests/stand_in/gpu-selection.json").read_text())
+FULL = replace(RTX_2070, free_mb=300)
+THIRD = replace(RTX_2070, uuid="GPU-cccc3333-0000-4000-8000-000000000002", free_mb=8000)
 
 
 def report(server):
@@ -129,3 +134,110 @@ def test_a_killed_helper_is_replaced_and_none_outlives_the_server(driver, spikef
     assert spikefit.pids("spikefit-probe")
     server.process.kill()
     wait_for(lambda: not spikefit.pids())
+
+
+def test_gpu_chooses_among_the_visible_cards(driver, spikefit):
+    driver.set([FULL, H100, THIRD], [2, 1, 0])
+    server = spikefit.serve()
+    for gpu, index in ((None, 2), (0, 0), ("1", 1), (FULL.uuid, 0), (H100.uuid[:8].upper(), 1), ("any", 1)):
+        found = server.post("training-capacity", {"gpu": gpu}).json
+        assert (found["gpu_index"], found["fits"]) == (index, index != 0)
+        others = [(card["gpu_index"], card["fits"]) for card in found["other_gpus"]]
+        assert others == [(other, other != 0) for other in (2, 1, 0) if other != index]
+    for bad in ({"gpu": 3}, {"gpu": -1}, {"gpu": 1.5}, {"gpu": True}, {"gpu": "GPU-dddd"}, {"gpu": 0, "device": "cpu"}):
+        assert list(server.post("train/start", bad).detail["fields"]) == ["gpu"], bad
+    assert "gpu" in server.post("training-capacity?ranks=2", {"gpu": 1}).detail["fields"]
+    assert spikefit.json("capacity", "--gpu", 1, DEVICE="cpu")["device"] == "cuda"
+    assert server.get("jobs").json["jobs"] == []
+
+
+@pytest.mark.parametrize("variable", ["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"])
+def test_a_hidden_card_is_neither_offered_nor_taken(driver, spikefit, variable):
+    driver.set([FULL, H100, THIRD])
+    env = {variable: "0,2"}
+    assert spikefit.json("capacity", code=3, **env)["other_gpus"] == [
+        {"gpu_index": 2, "gpu_uuid": THIRD.uuid, "gpu_name": THIRD.name, "available_mb": 8000, "fits": True}
+    ]
+    assert [spikefit.json("capacity", "--gpu", gpu, **env)["gpu_uuid"] for gpu in ("any", 2)] == [THIRD.uuid] * 2
+    for hidden in (1, H100.uuid):
+        assert "(0, 2)" in spikefit.json("train", "--gpu", hidden, code=2, **env)["detail"]["fields"]["gpu"]
+    assert [card["visible"] for card in spikefit.json("devices", **env)["devices"]] == [True, False, True]
+
+
+def test_a_refusal_offers_other_cards_before_smaller_sizes(driver, spikefit):
+    driver.set([replace(RTX_2070, free_mb=1500), replace(THIRD, free_mb=300), H100])
+    done = spikefit.run("train", "--preset", "base", "--num-blocks", 24)
+    said = done.stdout + done.stderr
+    assert done.returncode == 3 and said.index("--gpu 2") < said.index("Any one of these") and "--gpu 1" not in said
+
+    driver.set([FULL, H100])
+    said = spikefit.run("capacity").stdout
+    assert "The reserve alone, 512 MiB" in said and "--gpu 1" in said and "lower several" not in said
+    driver.set([RTX_2070])
+    assert [note["code"] for note in spikefit.json("capacity")["notes"]] == ["reserve_is_most"]
+    assert spikefit.json("capacity", "--preset", "base", "--num-blocks", 24, code=3)["notes"] == []
+
+
+def test_a_sparse_report_says_when_the_plan_is_larger_than_what_is_free(driver, spikefit):
+    driver.set([FULL, H100])
+    sparse = ("capacity", "--architecture", "sparse_event_memory")
+    assert "larger" not in spikefit.json(*sparse)["reason"]
+    found = spikefit.json(*sparse, "--preset", "large")
+    assert (found["checked"], found["available_mb"], found["other_gpus"][0]["fits"]) == (False, 300, None)
+    assert "larger than the 300 MiB that is free" in found["reason"]
+
+
+@pytest.mark.parametrize("fault", ["hang", "crash"])
+def test_a_broken_card_does_not_spoil_the_check_of_another(driver, spikefit, fault):
+    driver.set([RTX_2070, H100, THIRD], **{H100.uuid: fault})
+    server = spikefit.serve()
+    assert [card["available_mb"] for card in server.get("devices").json["devices"]] == [5923, None, 8000]
+    found = report(server)
+    assert found["fits"] and [(card["gpu_index"], card["fits"]) for card in found["other_gpus"]] == [
+        (1, None),
+        (2, True),
+    ]
+    assert server.post("training-capacity", {"gpu": "any"}).json["gpu_index"] == 2
+
+
+def test_a_job_keeps_its_gpu_until_a_resume_gives_another(driver, spikefit):
+    """A stand-in card cannot train, so each of these workers fails once it has been admitted."""
+    driver.set([FULL, H100, THIRD])
+    server = spikefit.serve()
+    job_id = server.post("train/start", TINY | {"gpu": 2}).json["job_id"]
+
+    def card():
+        job = server.ended(job_id)
+        return job["request"]["gpu"], job["capacity"]["gpu_index"]
+
+    assert card() == (2, 2)
+    spikefit.json("resume", job_id, code=1)
+    assert card() == (2, 2)
+    assert server.post(f"jobs/{job_id}/resume?gpu=0").detail["kind"] == "does_not_fit"
+    assert list(server.post(f"jobs/{job_id}/resume?gpu=7").detail["fields"]) == ["gpu"]
+    assert card() == (2, 2)
+    spikefit.json("resume", job_id, "--gpu", "any", code=1)
+    assert card() == ("any", 1)
+    assert "GPU 1" in spikefit.run("jobs").stdout
+
+
+def test_any_moves_on_when_the_card_that_it_waited_for_has_filled(driver, spikefit):
+    own = replace(H100, uuid=f"GPU-{uuid.uuid4()}")  # No other test shares its lock.
+    driver.set([RTX_2070, own])
+    with socket.socket(socket.AF_UNIX) as lock:
+        lock.bind(f"\0spikefit/admission/{own.uuid}")
+        launch = spikefit.popen("train", *flags(TINY), "--gpu", "any", "--json")
+        assert launch.stderr.readline()
+        driver.set([RTX_2070, replace(own, free_mb=5000)])
+    assert json.load(launch.stdout)["capacity"]["gpu_index"] == 0
+
+
+def test_devices_names_the_jobs_of_any_home_and_jobs_name_their_owner(driver, spikefit, tmp_path):
+    job = spikefit.json("train", *flags(ENDLESS), "--device", "cpu", "--detach")
+    owners = [entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == os.geteuid()] or [str(os.geteuid())]
+    assert job["owner"] == owners[0] and job["version"] in spikefit.run("--version").stdout
+    driver.set([replace(RTX_2070, holders=((job["worker_pid"], 900, "spikefit-worker"), (os.getpid(), 5, "python")))])
+    for home in (spikefit.home, tmp_path / "other"):
+        worker, other = spikefit.json("devices", SPIKEFIT_HOME=home)["devices"][0]["processes"]
+        assert (worker["job_id"], worker["owner"], "job_id" in other) == (job["job_id"], job["owner"], False)
+    assert f"{job['job_id']} of {job['owner']}" in spikefit.run("devices").stdout

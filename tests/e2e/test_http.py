@@ -43,7 +43,7 @@ class Described:
 
 def test_every_route_does_its_job_as_documented(driver, spikefit):
     call = Described(spikefit.serve(DEVICE="cpu"))
-    for route in ("/healthz", "/metrics", "/openapi.json", "config", "devices", "tokenizers"):
+    for route in ("/healthz", "/metrics", "/openapi.json", "config", "devices", "disk", "tokenizers"):
         call("get", route)
     assert call("post", "tokenizers", {"name": "byte"})["vocab_size"] == 256
     assert call("post", "training-capacity", HUGE | {"device": "cuda"})["fits"] is False

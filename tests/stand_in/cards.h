@@ -11,6 +11,7 @@
 //   UUID TOTAL_MB FREE_MB PLACE_IN_CUDA_ORDER NVML_MEMORY_ERROR NAME...
 //   holder PID MB NAME                      a process on the card above
 //   fault FUNCTION hang|crash|slow|CODE     what that function does in place of its work
+//   fault UUID hang|crash                   what opening that card by its UUID does
 // A UUID that starts with MIG- is a slice of the card above.
 namespace stand_in {
 
@@ -37,7 +38,7 @@ struct Host {
   int error = 0;  // What the calling function must return.
 };
 
-inline Host enter(const std::string& function) {
+inline Host enter(const std::string& function, const std::string& uuid = {}) {
   const char* path = std::getenv("STAND_IN_CARDS");
   std::ifstream file(path != nullptr ? path : "");
   Host host;
@@ -45,7 +46,7 @@ inline Host enter(const std::string& function) {
     if (first == "fault") {
       std::string where, what;
       file >> where >> what;
-      if (where != function) continue;
+      if (where != function && where != uuid) continue;
       while (what == "hang") ::pause();
       if (what == "crash") std::abort();
       if (what == "slow") ::sleep(5);

@@ -17,8 +17,8 @@ size_t place(nvmlDevice_t device) { return reinterpret_cast<size_t>(device) - 1;
 
 // Runs `work` on the cards, unless the file gives `function` a fault.
 template <typename Work>
-nvmlReturn_t answer(const char* function, Work work) {
-  const auto [cards, error] = stand_in::enter(function);
+nvmlReturn_t answer(const char* function, Work work, const std::string& uuid = {}) {
+  const auto [cards, error] = stand_in::enter(function, uuid);
   return static_cast<nvmlReturn_t>(error != 0 ? error : work(cards));
 }
 
@@ -77,13 +77,16 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device)
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
-  return answer(__func__, [&](const auto& cards) {
-    for (size_t i = 0; i < cards.size(); ++i) {
-      *device = handle(i);
-      if (cards[i].uuid == uuid) return NVML_SUCCESS;
-    }
-    return NVML_ERROR_NOT_FOUND;
-  });
+  return answer(
+      __func__,
+      [&](const auto& cards) {
+        for (size_t i = 0; i < cards.size(); ++i) {
+          *device = handle(i);
+          if (cards[i].uuid == uuid) return NVML_SUCCESS;
+        }
+        return NVML_ERROR_NOT_FOUND;
+      },
+      uuid);
 }
 
 nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t slice, nvmlDevice_t* device) {

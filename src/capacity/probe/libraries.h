@@ -18,6 +18,6 @@ Inventory list_cuda_devices();
 // Starts NVML, and lists its cards.
 Inventory open_nvml();
 // `cards` is what open_nvml() gave.
-Reading read_card(const std::string& uuid, const Inventory& cards);
+Reading read_card(const Question& question, const Inventory& cards);
 
 }  // namespace spikefit::probe

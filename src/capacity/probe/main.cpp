@@ -61,7 +61,9 @@ int main(int argc, char** argv) {
   ::alarm(0);
   say(inventory);
   if (mode == "nvml" && !inventory.fault) {
-    for (Uuid uuid; ::recv(STDIN_FILENO, &uuid, sizeof uuid, 0) == sizeof uuid;) say(read_card(uuid.get(), inventory));
+    for (Question asked; ::recv(STDIN_FILENO, &asked, sizeof asked, 0) == sizeof asked;) {
+      say(read_card(asked, inventory));
+    }
   }
   ::_exit(0);
 }

@@ -8,7 +8,7 @@
 #include <string_view>
 
 // What the helper program spikefit-probe says on its standard input, a socket that keeps message boundaries.
-// Both modes first send an Inventory. `cuda` then ends; `nvml` answers each Uuid with a Reading.
+// Both modes first send an Inventory. `cuda` then ends; `nvml` answers each Question with a Reading.
 namespace spikefit::probe {
 
 // Text in a message of fixed size.
@@ -50,6 +50,11 @@ struct Inventory {
   Fault fault;
   uint32_t count = 0;
   std::array<Uuid, kMaxCards> uuids;  // In the library's order. Empty for a card that may not be opened.
+};
+
+struct Question {
+  Uuid uuid;
+  bool with_holders = true;  // Listing them takes the driver far longer than reading the memory does.
 };
 
 struct Holder {

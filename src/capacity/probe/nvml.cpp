@@ -93,7 +93,8 @@ Inventory open_nvml() {
   return inventory;
 }
 
-Reading read_card(const std::string& uuid, const Inventory& cards) {
+Reading read_card(const Question& question, const Inventory& cards) {
+  const std::string uuid = question.uuid.get();
   Reading reading;
   reading.uuid.set(uuid);
   nvmlDevice_t device = nullptr;
@@ -114,7 +115,7 @@ Reading read_card(const std::string& uuid, const Inventory& cards) {
   status = read_memory(device, reading);
   if (status == NVML_SUCCESS && reading.total_bytes == 0) status = NVML_ERROR_NOT_SUPPORTED;
   if (status != NVML_SUCCESS) reading.fault = fault_of(Fault::cannot_read, status);
-  read_holders(device, reading);
+  if (question.with_holders) read_holders(device, reading);
   return reading;
 }
 

@@ -12,6 +12,7 @@
 #include "capacity/device_lock.h"
 #include "capacity/report.h"
 #include "jobs/home.h"
+#include "jobs/launch/forecast.h"
 #include "jobs/store/models.h"
 #include "jobs/store/store.h"
 #include "request/request.h"
@@ -27,6 +28,8 @@ constexpr double kOverheadShare = 0.01;
 constexpr double kOverheadMb = 96;
 // A wait for the lock that is shorter than this is not worth a word.
 constexpr auto kQuietWait = 1s;
+// After following the card with the most free memory this many times, a launch keeps the card that it has locked.
+constexpr int kMostCardChanges = 64;
 
 std::optional<int64_t> vocabulary_of(const Request& request, Fetch fetch) {
   if (request.base_model_id) {
@@ -60,6 +63,7 @@ Message refusal_of(const Peers& peers, const Capacity& report, int64_t sharers) 
 Admission judge(CapacityQuery query, Memory memory, Peers& peers) {
   query.sharers = peers.share(lock_name(*query.request.device, memory)).sharers;
   Admission result{.capacity = assess(query, memory), .memory = std::move(memory)};
+  if (peers.rank() == 0) result.capacity.estimated_seconds = forecast_seconds(query, result.memory);
   std::optional<Json> objection;
   if (result.capacity.refused()) {
     objection = {{"refusal", wire::write(refusal_of(peers, result.capacity, query.sharers))},
@@ -112,20 +116,26 @@ std::string lock_name(Device device, const Memory& memory) {
   return memory.gpu_uuid.value_or(std::string(to_string(device)));
 }
 
-Admission check(const CapacityQuery& query, Peers& peers) {
-  return judge(query, peers.memory(*query.request.device), peers);
-}
+Admission check(const CapacityQuery& query, Peers& peers) { return judge(query, peers.memory(query), peers); }
 
 Admission try_admit(const CapacityQuery& query, const Gate& gate, Peers& peers) {
   const Device device = *query.request.device;
   // A refusal does not wait for the lock.
-  Admission early = check(query, peers);
-  if (early.refusal) return early;
-  std::optional<Descriptor> lock = lock_devices(lock_name(device, early.memory), gate, peers);
-  if (!lock) return {.given_up = true};
-  // A driver that gave no answer would only make the launch wait for it again.
-  Admission result = judge(query, early.memory.timed_out ? early.memory : peers.memory(device), peers);
-  if (!result.refusal) result.device_lock = std::move(*lock);
+  Admission result = check(query, peers);
+  for (int changes = 0; !result.refusal; ++changes) {
+    const std::string locked = lock_name(device, result.memory);
+    std::optional<Descriptor> lock = lock_devices(locked, gate, peers);
+    if (!lock) return {.given_up = true};
+    CapacityQuery asked = query;
+    if (changes == kMostCardChanges) asked.card = result.memory.gpu_uuid;
+    // A driver that gave no answer would only make the launch wait for it again.
+    result = judge(query, result.memory.timed_out ? result.memory : peers.memory(asked), peers);
+    // With `gpu: any`, the launch that held the lock may have left another card with the most free memory.
+    const bool has_moved = peers.ranks() == 1 && query.request.gpu && lock_name(device, result.memory) != locked;
+    if (result.refusal || (has_moved && changes < kMostCardChanges)) continue;
+    result.device_lock = std::move(*lock);
+    break;
+  }
   return result;
 }
 
@@ -155,7 +165,10 @@ std::unique_ptr<Engine> allocate(const Spec& spec) {
            with_commas(std::llround(needed)), with_commas(std::llround(free->available_mb)));
     }
   }
-  return std::make_unique<Engine>(spec);
+  // The card has been chosen by now. Leaving it out of checkpoints and models lets them move to any other.
+  Spec portable = spec;
+  portable.request.gpu.reset();
+  return std::make_unique<Engine>(portable);
 }
 
 }  // namespace spikefit::jobs

@@ -1,11 +1,14 @@
 #include "jobs/launch/launch.h"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/process.h"
 #include "jobs/heartbeat.h"
 #include "jobs/home.h"
 #include "jobs/launch/spawn.h"
@@ -24,6 +27,8 @@ void mark_starting(Record& record, const Capacity& capacity) {
   job.phase = "allocating";
   job.capacity = capacity;
   job.host = host_name();
+  job.owner = account_name(::geteuid());
+  job.version = SPIKEFIT_VERSION;
   job.error.reset();
   job.ended_at.reset();
   record.stop_now = false;

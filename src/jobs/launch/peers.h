@@ -27,7 +27,10 @@ class Peers {
   // The threads that every peer can have without taking another's cores.
   virtual int threads() const { return usable_threads(); }
   // This peer's device, read afresh.
-  virtual Memory memory(Device device) { return read_memory_for_launch(device); }
+  virtual Memory memory(const CapacityQuery& query) {
+    if (query.card) return read_card_by_uuid(*query.card);
+    return read_memory_for_launch(*query.request.device, 0, query.request.gpu);
+  }
 
   // The value of the first peer that gives one.
   std::optional<Json> first_of(const std::optional<Json>& own);

@@ -146,6 +146,9 @@ Launch prepare_job(const CapacityQuery& query, const TrainOptions& options) {
   record.threads = query.threads;
   record.ranks = query.ranks;
   launch.query.vocab_size = record.vocab_size;
+  launch.query.request.dataset = request.dataset;
+  launch.query.request.validation_dataset = request.validation_dataset;
+  launch.query.steps = job.steps;
   require_disk_space(record);
   if (options.on_note) options.on_note(taken);
   return launch;
@@ -161,7 +164,11 @@ Launch prepare_resume(const std::string& job_id) {
   const fs::path model = model_folder(model_id_of(job_id));
   if (job.out && !is_exported(model, *job.out)) check_destination(*job.out, model);
   require_disk_space(record);
-  launch.query = {.request = job.request, .vocab_size = record.vocab_size, .threads = static_cast<int>(record.threads)};
+  launch.query = {.request = job.request,
+                  .vocab_size = record.vocab_size,
+                  .threads = static_cast<int>(record.threads),
+                  .steps_done = job.checkpoint_step.value_or(0),
+                  .steps = job.steps};
   return launch;
 }
 

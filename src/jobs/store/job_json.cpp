@@ -37,6 +37,8 @@ const Object<Job>& describe(Of<Job>) {
     {"damaged", &Job::damaged, KeyKind::added},
     {"text_summary", &Job::text_summary},
     {"text_summary_message", &Job::text_summary_message},
+    {"owner", &Job::owner},
+    {"version", &Job::version},
   }};
   return object;
 }

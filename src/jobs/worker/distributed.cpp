@@ -60,8 +60,9 @@ void Leader::start(const Request& request, const TrainOptions& options, const On
   run(request, prepare_start(request, options, rank_), options.gate, on_start);
 }
 
-void Leader::resume(const std::string& job_id, const Gate& gate, const OnStart& on_start) {
-  Launch launch = prepare_restart(job_id, rank_);
+void Leader::resume(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu,
+                    const OnStart& on_start) {
+  Launch launch = prepare_restart(job_id, rank_, gpu);
   const Request request = launch.record.job.request;
   run(request, std::move(launch), gate, on_start);
 }

@@ -25,7 +25,8 @@ class Leader final : private Trainer {
 
   // As start_job() and resume_job(), but these return when the job has ended.
   void start(const Request& request, const TrainOptions& options, const OnStart& on_start);
-  void resume(const std::string& job_id, const Gate& gate, const OnStart& on_start);
+  void resume(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu,
+              const OnStart& on_start);
   bool in_step() const { return in_step_; }
 
  private:

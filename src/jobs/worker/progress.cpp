@@ -63,8 +63,9 @@ void Progress::on_step(const StepReport& report, const Engine& engine) {
   const Clock::time_point now = Clock::now();
   if (first || now - measured_ > 2s) measure_memory(engine);
 
-  const double seconds_per_step =
-      std::chrono::duration<double>(now - since_).count() / static_cast<double>(report.step - first_step_ + 1);
+  steps_taken_ = report.step - first_step_ + 1;
+  stepping_seconds_ = std::chrono::duration<double>(now - since_).count();
+  const double seconds_per_step = stepping_seconds_ / static_cast<double>(steps_taken_);
   if (first)
     writer_.add(
         [job_id = writer_.record().job.job_id, names](Database& store) { set_layer_names(store, job_id, names); });

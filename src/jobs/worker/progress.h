@@ -26,6 +26,9 @@ class Progress : public ProgressSink {
   bool should_stop() override { return signalled_ || writer_.cancelled() || writer_.faulted(); }
   bool wants_checkpoint() override { return take_checkpoint_request(); }
   void measure_memory(const Engine& engine);
+  // This worker's steps, and their time with the validations and checkpoints between them.
+  int64_t steps_taken() const { return steps_taken_; }
+  double stepping_seconds() const { return stepping_seconds_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -34,6 +37,8 @@ class Progress : public ProgressSink {
   Descriptor device_lock_;
   const std::atomic<bool>& signalled_;
   int64_t first_step_ = 0;
+  int64_t steps_taken_ = 0;
+  double stepping_seconds_ = 0;
   Clock::time_point since_;  // When the current phase began.
   Clock::time_point measured_;
 };

@@ -59,7 +59,10 @@ Rank::Summons Rank::await_summons() {
            .ranks = ranks()}};
 }
 
-Memory Rank::memory(Device device) { return device_ = read_memory_for_launch(device, launched_local_rank()); }
+Memory Rank::memory(const CapacityQuery& query) {
+  const std::optional<std::string> gpu = ranks() == 1 ? query.request.gpu : std::nullopt;
+  return device_ = read_memory_for_launch(*query.request.device, launched_local_rank(), gpu);
+}
 
 Message Rank::blame(const std::exception& error) const {
   const Job::Failure failure = failure_of(error);

@@ -20,8 +20,8 @@ class Rank final : public Peers {
   int threads() const override { return threads_; }
   std::vector<std::string> gather(const std::string& own) override { return world_.gather(own); }
   void summon(const char* call, const CapacityQuery& query) override;
-  // On `cuda`, this is the visible card with the number of the local rank.
-  Memory memory(Device device) override;
+  // On `cuda`, each of several ranks has the visible card with the number of its local rank.
+  Memory memory(const CapacityQuery& query) override;
 
   struct Summons {
     std::string call;

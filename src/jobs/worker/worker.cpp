@@ -6,6 +6,7 @@
 #include "jobs/launch/admission.h"
 #include "jobs/launch/destination.h"
 #include "jobs/store/models.h"
+#include "jobs/store/speeds.h"
 #include "jobs/store/store.h"
 #include "jobs/worker/progress.h"
 #include "text/datasets/round_trip.h"
@@ -13,6 +14,7 @@
 #include "text/datasets/token_file.h"
 #include "train/best_weights.h"
 #include "train/schedule.h"
+#include "train/stopwatch.h"
 
 namespace spikefit::jobs {
 namespace {
@@ -23,6 +25,7 @@ struct Stopped {};
 struct Inputs {
   text::Tokenizer tokenizer;
   double unknown_share = 0;  // Of the training tokens.
+  double bytes_per_token = 1;
 };
 
 // Gives the run its base model, its tokenizer's files and its tokens.
@@ -45,7 +48,8 @@ Inputs load_inputs(const Record& record, Progress& progress, TrainingRun& run) {
   run.tokens = training.view;
   if (request.validation_dataset) run.validation = tokens_of(*request.validation_dataset).view;
   for (const fs::path& file : tokenizer.files()) run.attachments[file.filename()] = read_file(file, kMaxTokenizerBytes);
-  return {tokenizer, training.unknown_share()};
+  return {tokenizer, training.unknown_share(),
+          static_cast<double>(training.text_bytes) / static_cast<double>(training.view.count)};
 }
 
 // The final validation's loss for each byte of its text, if its tokens give that text back.
@@ -63,16 +67,37 @@ std::optional<double> bits_per_byte(const Record& record, const TrainingRun& run
   return text::bits_per_byte(loss, count, bytes);
 }
 
+// Leaves the run's speed in the home, for forecasts.
+void keep_speed(const Record& record, const Inputs& inputs, const TrainingOutcome& outcome, const Progress& progress,
+                double overhead_seconds) {
+  const Request& request = record.job.request;
+  Speed speed{.request = request,
+              .vocab_size = record.vocab_size,
+              .threads = record.threads,
+              .ranks = record.ranks,
+              .step_seconds = static_cast<double>(request.batch_size * request.seq_len) / outcome.tokens_per_second,
+              .steps = progress.steps_taken(),
+              .overhead_seconds = overhead_seconds,
+              .bytes_per_token = inputs.bytes_per_token};
+  const std::optional<std::string> kind = device_kind(speed.spec(), record.job.capacity.gpu_name);
+  if (!kind) return;
+  speed.device_kind = *kind;
+  add_speed(speed, record.job.job_id);
+}
+
 // Returns whether the run reached its last step. The memory is free again on return, before the job shows as ended.
 bool train_model(JobWriter& writer, Progress& progress, const fs::path& model, Trainer& trainer) {
   const Record& record = writer.record();
+  const Stopwatch whole;
   std::unique_ptr<Engine> engine = trainer.allocate({.request = record.job.request,
                                                      .vocab_size = record.vocab_size,
                                                      .threads = static_cast<int>(record.threads),
                                                      .ranks = static_cast<int>(record.ranks)});
   progress.on_allocated(*engine);
   TrainingRun run{.checkpoints = checkpoints_folder(record.job.job_id), .model = model};
+  const Stopwatch loading;
   const Inputs inputs = load_inputs(record, progress, run);
+  const double tokenizing_seconds = loading.seconds();
   writer.change([&](Job& job) {
     job.phase = "training";
     job.unknown_token_share = inputs.unknown_share;
@@ -83,6 +108,7 @@ bool train_model(JobWriter& writer, Progress& progress, const fs::path& model, T
   progress.measure_memory(*engine);
   if (outcome.tokens_per_second > 0) {
     writer.change([&](Job& job) { job.tokens_per_second = outcome.tokens_per_second; });
+    keep_speed(record, inputs, outcome, progress, whole.seconds() - tokenizing_seconds - progress.stepping_seconds());
   }
   if (outcome.completed && outcome.validation_loss) {
     engine.reset();  // The tokenizer needs memory that the plan did not count.

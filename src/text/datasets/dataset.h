@@ -77,6 +77,8 @@ Dataset add_dataset(const fs::path& home, const std::vector<fs::path>& paths, co
 
 // The built-in sample text, stored like any other so that a job on it can resume after an upgrade.
 Dataset sample_dataset(const fs::path& home);
+// Its `bytes`, without storing it.
+int64_t sample_bytes();
 
 // One file that arrives in pieces, and becomes the user's own dataset. Nothing is left behind unless finish() returns.
 class Upload {

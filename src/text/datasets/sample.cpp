@@ -1,4 +1,5 @@
 #include <limits>
+#include <string_view>
 
 #include "text/datasets/stored_text.h"
 
@@ -12,5 +13,7 @@ Dataset sample_dataset(const fs::path& home) {
   writer.append(spikefit_sample_text);
   return writer.commit(Use::read, true);
 }
+
+int64_t sample_bytes() { return std::ssize(std::string_view(spikefit_sample_text)); }
 
 }  // namespace spikefit::text

@@ -26,9 +26,12 @@ export type Capacity = {
   hypothetical: boolean;
   ranks: number;
   disk_mb: number | null;
+  other_gpus: Array<OtherGpu>;
+  estimated_seconds: number | null;
+  notes: Array<Message>;
 };
 
-/** A GPU. `selected` marks the one that a launch would use. */
+/** A GPU. A launch uses the `selected` one, unless its `gpu` names another that is `visible`. */
 export type Card = {
   gpu_index: number | null;
   gpu_name: string | null;
@@ -39,6 +42,7 @@ export type Card = {
   reason_message: Message | null;
   processes: Array<Process>;
   selected: boolean;
+  visible: boolean;
 };
 
 /** What was removed from the home folder, or would be. */
@@ -116,6 +120,27 @@ export type Devices = {
   reason_message: Message | null;
   host: Host;
   devices: Array<Card>;
+};
+
+/** A job, model, dataset or other entry of the home folder. */
+export type DiskItem = {
+  path: string;
+  name: string | null;
+  bytes: number;
+};
+
+/** What takes the room in the home folder. */
+export type DiskUsage = {
+  home: string;
+  total_bytes: number;
+  job_bytes: number;
+  model_bytes: number;
+  text_bytes: number;
+  tokenizer_bytes: number;
+  other_bytes: number;
+  cleanable_bytes: number;
+  free_bytes: number | null;
+  largest: Array<DiskItem>;
 };
 
 /** The body of every failure. */
@@ -253,6 +278,8 @@ export type Job = {
   damaged: boolean;
   text_summary: string | null;
   text_summary_message: Message | null;
+  owner: string | null;
+  version: string | null;
 };
 
 export type JobState = "starting" | "running" | "completed" | "failed" | "cancelled" | "interrupted";
@@ -333,6 +360,15 @@ export type Operations = {
   parts: { [key: string]: PartOperations };
 };
 
+/** Another visible card, and whether the request would fit there. */
+export type OtherGpu = {
+  gpu_index: number | null;
+  gpu_uuid: string;
+  gpu_name: string | null;
+  available_mb: number | null;
+  fits: boolean | null;
+};
+
 /** One use of the planned memory. */
 export type Part = {
   name: string;
@@ -350,6 +386,8 @@ export type Process = {
   pid: number;
   name: string | null;
   used_mb: number | null;
+  job_id?: string;
+  owner?: string;
 };
 
 /** The spikes behind the first 256 new tokens. */
