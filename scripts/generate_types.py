@@ -62,7 +62,7 @@ def spell(schema: Schema, language: Language) -> str:
         values = schema.get("additionalProperties")
         return language.mapping.format(spell(values, language) if values else language.anything)
     types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
-    if "minimum" in schema or "exclusiveMinimum" in schema:
+    if ("minimum" in schema or "exclusiveMinimum" in schema) and "maxLength" not in schema:
         # The server also takes a number in a string, but never answers with one.
         types = [each for each in types if each != "string"]
     return " | ".join(language.scalars[each] for each in types)

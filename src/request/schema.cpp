@@ -11,6 +11,9 @@ namespace {
 constexpr std::string_view kSpelledNumber =
     R"(^[ \t\r\n]*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?[ \t\r\n]*$)";
 
+// The largest that the pattern of an index allows.
+constexpr int kMaxIndex = 9999;
+
 bool is_numeric(const Field& field) { return field.type == FieldType::integer || field.type == FieldType::number; }
 
 Json bound(const Field& field, double value) {
@@ -41,7 +44,11 @@ Json field_schema(const Field& field) {
     if (field.has_maximum()) schema["maximum"] = maximum_of(field);
     schema["pattern"] = kSpelledNumber;
   }
-  if (field.index) schema["type"].push_back("integer");
+  if (field.index) {
+    schema["type"].push_back("integer");
+    schema["minimum"] = 0;
+    schema["maximum"] = kMaxIndex;
+  }
   schema["type"].push_back(field.type == FieldType::boolean ? "boolean" : "string");
   if (field.nullable) schema["type"].push_back("null");
   if (schema["type"].size() == 1) schema["type"] = Json(schema["type"][0]);

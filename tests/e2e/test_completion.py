@@ -22,7 +22,7 @@ def test_every_command_and_flag_of_the_help_is_offered(spikefit):
 
 
 def test_values_are_offered_and_files_are_left_to_the_shell(spikefit):
-    assert offered(spikefit, "train", "--neuron-type", "") == ["EvoLIF", "Izhikevich", "LIF"]
+    assert offered(spikefit, "train", "--neuron-type", "") == ["EvoLIF", "ILIF", "Izhikevich", "LIF", "ReLU"]
     assert offered(spikefit, "train", "--preset", "=", "s") == ["small"]
     assert offered(spikefit, "train", "--preset=s") == ["--preset=small"]
     assert offered(spikefit, "train", "--tokenizer", "byt") == ["byte"]
