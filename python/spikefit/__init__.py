@@ -13,9 +13,11 @@ from .shapes import (
     Message,
     Metric,
     Model,
+    QueueEntry,
     Remedy,
     Request,
     Score,
+    SweepReport,
     Tokenizer,
 )
 from .tracking import log_to_tensorboard, log_to_wandb
@@ -39,9 +41,11 @@ __all__ = [
     "Metric",
     "Model",
     "NotFound",
+    "QueueEntry",
     "Remedy",
     "Request",
     "Score",
+    "SweepReport",
     "Tokenizer",
     "Unreachable",
     "log_to_tensorboard",

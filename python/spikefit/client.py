@@ -15,6 +15,7 @@ from .errors import DoesNotFit, InvalidRequest, JobFailed
 from .folders import MODEL_FILES, packed, unpack
 from .local import LocalServer
 from .shapes import (
+    AddedSweep,
     Capacity,
     Cleanup,
     Dataset,
@@ -24,10 +25,15 @@ from .shapes import (
     Evaluation,
     Generation,
     Job,
+    JobState,
     Metric,
     Model,
+    Queue,
+    QueueEntry,
     Request,
     Score,
+    SweepReport,
+    SweepSummary,
     Tokenizer,
 )
 
@@ -41,6 +47,15 @@ def _given(**options: object) -> dict[str, object]:
 
 def _listed(texts: str | Iterable[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
+
+
+Vary = Mapping[str, Iterable[float | str]]
+
+
+def _sweep(name: str, request: Request, vary: Vary) -> dict[str, Any]:
+    # A string is one value, not a list of its letters.
+    lists = {field: [values] if isinstance(values, str) else list(values) for field, values in vary.items()}
+    return {"name": name, "request": dict(request), "vary": lists}
 
 
 class Client:
@@ -123,9 +138,9 @@ class Client:
     def job(self, job_id: str) -> Job:
         return cast(Job, self._json("GET", "jobs", job_id))
 
-    def jobs(self) -> list[Job]:
-        """All of them, newest first."""
-        return self._all("jobs", "job_id")
+    def jobs(self, *, name: str | None = None, state: JobState | None = None, sweep: str | None = None) -> list[Job]:
+        """All of them that match, newest first."""
+        return self._all("jobs", "job_id", name=name, state=state, sweep=sweep)
 
     def metrics(self, job_id: str, *, after_step: int = 0, max_points: int | None = None) -> list[Metric]:
         """A row for each step, or at most `max_points` rows that each stand for several."""
@@ -147,6 +162,43 @@ class Client:
 
     def delete_job(self, job_id: str) -> None:
         self._json("DELETE", "jobs", job_id)
+
+    def enqueue(self, request: Request, *, parallel: int | None = None) -> QueueEntry:
+        """Checks the request, and lets it wait for its turn. Raises DoesNotFit if no device could ever hold it."""
+        return cast(QueueEntry, self._json("POST", "queue", body=request, query={"parallel": parallel}))
+
+    def queue(self) -> Queue:
+        """The entries that wait or whose job is live, and who else waits for a device."""
+        return cast(Queue, self._json("GET", "queue"))
+
+    def entry(self, entry_id: str) -> QueueEntry:
+        return cast(QueueEntry, self._json("GET", "queue", entry_id))
+
+    def remove_entry(self, entry_id: str) -> None:
+        self._json("DELETE", "queue", entry_id)
+
+    def add_sweep(self, name: str, request: Request, vary: Vary, *, parallel: int | None = None) -> AddedSweep:
+        """Checks each combination of the values in `vary`, and queues those that the sweep of this name lacks."""
+        body = _sweep(name, request, vary)
+        return cast(AddedSweep, self._json("POST", "sweeps", body=body, query={"parallel": parallel}))
+
+    def slurm_array(self, name: str, request: Request, vary: Vary) -> str:
+        """The same sweep as a script for `sbatch`. It queues nothing."""
+        return cast(str, self._json("POST", "slurm-array", body=_sweep(name, request, vary))["script"])
+
+    def sweeps(self) -> list[SweepSummary]:
+        return cast(list[SweepSummary], self._json("GET", "sweeps")["sweeps"])
+
+    def sweep(self, name: str) -> SweepReport:
+        """Each combination's mean and spread over seeds."""
+        return cast(SweepReport, self._json("GET", "sweeps", name))
+
+    def sweep_csv(self, name: str) -> str:
+        return b"".join(self._call("GET", ("sweeps", name), {"format": "csv"}, None)).decode()
+
+    def remove_sweep(self, name: str) -> int:
+        """Removes the sweep's entries that still wait, and returns how many there were. Its jobs stay."""
+        return cast(int, self._json("DELETE", "sweeps", name)["removed"])
 
     def upload(
         self,
@@ -312,11 +364,11 @@ class Client:
             raise InvalidRequest(message, detail={"fields": {"preset": message}})
         return presets[name]
 
-    def _all(self, route: str, key: str) -> list[Any]:
+    def _all(self, route: str, key: str, **filters: str | None) -> list[Any]:
         found: dict[str, Any] = {}  # An entry can come twice, as new ones push it onto the next page.
         offset, total = 0, 1
         while offset < total:
-            page = self._json("GET", route, query={"limit": 1000, "offset": offset})
+            page = self._json("GET", route, query={"limit": 1000, "offset": offset, **filters})
             found |= {entry[key]: entry for entry in page[route]}
             offset, total = offset + page["limit"], page["total"]
         return list(found.values())

@@ -14,6 +14,14 @@ FinishReason = Literal["length", "end_token", "stop"]
 JobState = Literal["starting", "running", "completed", "failed", "cancelled", "interrupted"]
 
 
+class AddedSweep(TypedDict):
+    """A sweep, with the entries that were missing and are now queued."""
+
+    name: str
+    combinations: int
+    entry_ids: list[str]
+
+
 class Capacity(TypedDict):
     """Whether a request fits, in MiB. `fits` is null when the report is unchecked, which allows a launch."""
 
@@ -432,6 +440,28 @@ class Process(_Process, total=False):
     owner: str
 
 
+class Queue(TypedDict):
+    """The entries that wait or whose job is live, in the order of arrival."""
+
+    entries: list[QueueEntry]
+    others: list[Waiter]
+
+
+class QueueEntry(TypedDict):
+    """A request that waits for its turn, or that has become a job."""
+
+    entry_id: str
+    position: int | None
+    request: Request
+    waiting_for: str | None
+    waiting_for_message: Message | None
+    job_id: str | None
+    expected_start: str | None
+    sweep: str | None
+    parallel: int
+    added_at: str
+
+
 class Raster(TypedDict):
     """The spikes behind the first 256 new tokens."""
 
@@ -456,6 +486,13 @@ class Remedy(TypedDict):
     field: str
     value: int
     required_mb: float
+
+
+class RemovedSweep(TypedDict):
+    """How many waiting entries of a sweep were removed."""
+
+    name: str
+    removed: int
 
 
 class Request(TypedDict, total=False):
@@ -525,6 +562,69 @@ class Scores(TypedDict):
     text_summary: str | None
 
 
+class SlurmArray(TypedDict):
+    """A script for sbatch."""
+
+    script: str
+
+
+class Spread(TypedDict):
+    """A mean over seeds, and the sample standard deviation."""
+
+    mean: float
+    std: float | None
+
+
+class _Sweep(TypedDict):
+    name: str
+    vary: dict[str, list[float | str]]
+
+
+class Sweep(_Sweep, total=False):
+    """One run for each combination of the values in `vary`."""
+
+    request: Request
+
+
+class SweepReport(TypedDict):
+    """A sweep's results so far."""
+
+    name: str
+    rows: list[SweepRow]
+    best_by: str | None
+
+
+class SweepRow(TypedDict):
+    """The runs that differ only in their seed. `runs` counts the completed."""
+
+    settings: dict[str, object]
+    runs: int
+    waiting: int
+    live: int
+    stopped: int
+    train_loss: Spread | None
+    validation_loss: Spread | None
+    bits_per_byte: Spread | None
+    firing_rate: Spread | None
+    tokens_per_second: Spread | None
+    best: bool
+    job_ids: list[str]
+
+
+class SweepSummary(TypedDict):
+    """A sweep, and how many of its entries still wait."""
+
+    name: str
+    entries: int
+    waiting: int
+
+
+class Sweeps(TypedDict):
+    """The sweeps, newest first."""
+
+    sweeps: list[SweepSummary]
+
+
 class Tokenizer(TypedDict):
     """`available` is false for a well-known tokenizer that is not fetched yet."""
 
@@ -553,3 +653,11 @@ class Twin(TypedDict):
 
     operations_per_token: Operations
     energy_pj_per_token: float
+
+
+class Waiter(TypedDict):
+    """Another home's queue, or a launch, that waits for a device."""
+
+    device: str
+    account: str
+    since: str

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "api/answers.h"
 #include "api/local.h"
 #include "api/options.h"
+#include "api/queue/queue_json.h"
 #include "api/training.h"
 #include "capacity/report.h"
 #include "jobs/store/models.h"
@@ -66,16 +66,7 @@ Json delete_job(const std::string& job_id) {
   return wire::write(Deleted{job_id});
 }
 
-Json jobs(const Page& page) {
-  check_page(page);
-  store::Database database;
-  const std::vector<int64_t> counts = store::count_jobs(database);
-  JobList list{{}, std::reduce(counts.begin(), counts.end()), page.limit, page.offset};
-  for (store::Record& record : store::list_jobs(database, page.limit, page.offset)) {
-    list.jobs.push_back(std::move(record.job));
-  }
-  return wire::write(list);
-}
+Json jobs(const Page& page) { return jobs(page, {}); }
 
 Json job_counts() {
   store::Database database;

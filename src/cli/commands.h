@@ -18,6 +18,7 @@ int exit_code(ErrorKind kind);
 // Each file of commands gives its own. All but `serve` also get --json.
 std::vector<Command> training_commands();
 std::vector<Command> job_commands();
+std::vector<Command> queue_commands();
 std::vector<Command> inference_commands();
 std::vector<Command> model_commands();
 std::vector<Command> text_commands();

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/api.h"
+#include "api/queue/queue_json.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -78,6 +79,8 @@ Candidates operands_of(const Command& command, size_t given) {
   if (given > 0 && !kind.ends_with("_ID...")) return {};
   if (kind.starts_with("JOB_ID")) return column(api::jobs()["jobs"], "job_id", "state");
   if (kind.starts_with("MODEL") || kind.starts_with("ID ")) return values_of("--base-model-id");
+  if (kind.starts_with("ENTRY_ID")) return column(wire::write(list_queue())["entries"], "entry_id", "waiting_for");
+  if (kind == "SWEEP") return column(wire::write(list_sweeps()), "name", "entries");
   if (kind.starts_with("DATASET_ID")) return values_of("--dataset");
   if (kind.starts_with("NAME")) return values_of("--tokenizer");
   Candidates found;

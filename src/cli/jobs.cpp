@@ -5,6 +5,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "api/queue/queue_json.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/inputs.h"
@@ -78,7 +79,14 @@ std::string job_listing(const Json& shown) {
   return listing(job);
 }
 
-int run_list(const Arguments& arguments) { return answer(arguments, api::jobs(page_from(arguments)), job_table); }
+int run_list(const Arguments& arguments) {
+  JobFilter filter{.name = arguments.get("--name"), .sweep = arguments.get("--sweep")};
+  if (const auto state = arguments.get("--state")) filter.state = api::job_state_named(*state);
+  const Json page = api::jobs(page_from(arguments), filter);
+  const bool none_match = page["total"] == 0 && (filter.name || filter.state || filter.sweep);
+  return answer(arguments, page, [&](const Json&) { return none_match ? "No job matches.\n" : job_table(page); });
+}
+
 int run_show(const Arguments& arguments) { return answer(arguments, api::job(arguments.operands[0]), job_listing); }
 int run_watch(const Arguments& arguments) { return follow(arguments, arguments.operands[0]); }
 int run_delete(const Arguments& arguments) { return delete_each(arguments, api::delete_job); }
@@ -117,8 +125,11 @@ std::vector<Command> job_commands() {
   const Flag force = {"--force", "", "Stop in mid-step with no checkpoint; or give up a job whose host is gone"};
   const std::vector<Flag> steps = {{"--after-step", "N", "Only the steps after this one"},
                                    {"--max-points", "N", "Average runs of steps into at most this many rows"}};
+  const std::vector<Flag> filters = {{"--name", "TEXT", "Only the jobs with exactly this name"},
+                                     {"--state", "STATE", "Only the jobs in this state, such as running or failed"},
+                                     {"--sweep", "SWEEP", "Only the jobs of this sweep"}};
   return {
-      {"jobs list", "", "List jobs, with the fields in which they differ", 0, 0, page_flags(), run_list},
+      {"jobs list", "", "List jobs, with the fields in which they differ", 0, 0, filters + page_flags(), run_list},
       {"jobs show", "JOB_ID", "Show a job and its exact request", 1, 1, {}, run_show},
       {"jobs watch", "JOB_ID", "Show a job's progress until it ends. Ctrl-C leaves it running", 1, 1, {}, run_watch},
       {"jobs metrics", "JOB_ID", "Print each step's loss, speed and firing rates as CSV", 1, 1, steps, run_metrics},

@@ -12,6 +12,7 @@
 #include "cli/container.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
+#include "jobs/queue/take_up.h"
 #include "jobs/store/record.h"
 
 namespace spikefit::cli {
@@ -21,8 +22,8 @@ using Words = std::vector<std::string>;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
-  for (const auto group : {training_commands, inference_commands, model_commands, job_commands, text_commands,
-                           host_commands, completion_commands}) {
+  for (const auto group : {training_commands, inference_commands, model_commands, job_commands, queue_commands,
+                           text_commands, host_commands, completion_commands}) {
     std::ranges::move(group(), std::back_inserter(commands));
   }
   for (Command& command : commands) {
@@ -89,7 +90,14 @@ int dispatch(Words words) {
   const Command& command = take_command(commands, words);
   const std::string group = command.name.substr(0, command.name.find(' ') + 1);
   const auto arguments = parse(command, words, command.name.ends_with(" list") ? overview(commands, group) : "");
-  return arguments ? command.run(*arguments) : kDone;
+  if (!arguments) return kDone;
+  // After a restart of the host, this is what sets the queue going. A capacity query changes nothing, and a removal
+  // comes first so that it does not start what it is to remove.
+  const bool removes = command.name == "queue remove" || command.name == "sweep remove";
+  if (command.name != "capacity" && !removes) jobs::try_take_up_queue();
+  const int code = command.run(*arguments);
+  if (removes) jobs::try_take_up_queue();
+  return code;
 }
 
 int report_error(const std::exception& error, bool as_json) {

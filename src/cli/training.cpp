@@ -117,7 +117,7 @@ int run_resume(const Arguments& arguments) {
 
 std::vector<Command> training_commands() {
   const std::vector<Flag> launch = {
-      {"--wait", "", "If it does not fit, ask again each second until it does"},
+      {"--wait", "", "Wait in the device's line until it fits, behind those who came earlier"},
       {"--detach", "", "Print the job's id and return"},
       {"--distributed", "", "Share each batch among the ranks that mpirun or srun started"}};
   const std::vector<Flag> card = {{"--gpu", "CARD", "Go on with this gpu, in place of the job's own"}};

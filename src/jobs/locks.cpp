@@ -27,7 +27,7 @@ fs::path job_lock(const std::string& job_id) { return job_folder(job_id) / "lock
 
 Descriptor try_lock_job(const std::string& job_id) {
   make_folder(job_folder(job_id));
-  return lock_file(job_lock(job_id), F_WRLCK, F_OFD_SETLK);
+  return try_lock_file(job_lock(job_id));
 }
 
 bool is_job_locked(const std::string& job_id) {
@@ -39,6 +39,7 @@ bool is_job_locked(const std::string& job_id) {
 }
 
 Descriptor lease_home() { return lock_file(home_lock(), F_RDLCK, F_OFD_SETLKW); }
-Descriptor try_lock_home() { return lock_file(home_lock(), F_WRLCK, F_OFD_SETLK); }
+Descriptor try_lock_home() { return try_lock_file(home_lock()); }
+Descriptor try_lock_file(const fs::path& path) { return lock_file(path, F_WRLCK, F_OFD_SETLK); }
 
 }  // namespace spikefit::jobs

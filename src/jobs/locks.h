@@ -20,4 +20,7 @@ fs::path job_lock(const std::string& job_id);
 Descriptor lease_home();
 Descriptor try_lock_home();
 
+// The same kind of lock on any file, which is made if it is missing.
+Descriptor try_lock_file(const fs::path& path);
+
 }  // namespace spikefit::jobs

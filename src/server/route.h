@@ -57,6 +57,11 @@ struct Route {
 };
 
 std::span<const Route> routes();
+// The part of them that queue_routes.cpp gives.
+std::vector<Route> queue_routes();
+
+// The path with kApiPrefix before it.
+std::string under_api(std::string_view path);
 
 Reply json_reply(const Json& value);
 

@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
 #include <nlohmann/json.hpp>
 
 #include "api/answers.h"
 #include "api/api.h"
 #include "api/evaluation.h"
+#include "api/queue/queue_json.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "server/openapi.h"
@@ -16,8 +19,6 @@ namespace {
 using enum FieldType;
 using wire::schema;
 using Given = const Arguments&;
-
-std::string under_api(std::string_view path) { return std::string(kApiPrefix) + std::string(path); }
 
 template <typename T>
 std::optional<T> optional(Given given, const char* name) {
@@ -50,6 +51,12 @@ Reply capacity(Given given) {
 }
 
 Json start_job(Given given) { return api::start_job(given.body, given.call.is_wanted); }
+
+Reply list_jobs(Given given) {
+  JobFilter filter{.name = optional<std::string>(given, "name"), .sweep = optional<std::string>(given, "sweep")};
+  if (given.query.contains("state")) filter.state = api::job_state_named(given.query["state"]);
+  return json_reply(api::jobs(page(given), filter));
+}
 
 Reply cancel(Given given) { return json_reply(api::cancel_job(given.id, given.query.value("force", false))); }
 
@@ -163,8 +170,11 @@ std::vector<Route> table() {
      .takes = schema<Request>, .gives = schema<Job>, .may_wait = true, .handle = train},
 
     {.method = "GET", .path = under_api("/jobs"), .name = "jobs", .summary = "List jobs, newest first",
-     .parameters = paging, .gives = schema<api::JobList>,
-     .handle = [](Given given) { return json_reply(api::jobs(page(given))); }},
+     .parameters = {paging[0], paging[1], {"name", text, "Only the jobs with exactly this name"},
+                    {.name = "state", .type = choice, .help = "Only the jobs in this state",
+                     .choices = describe(wire::Of<JobState>()).values},
+                    {"sweep", text, "Only the jobs of this sweep"}},
+     .gives = schema<api::JobList>, .handle = list_jobs},
     {.method = "GET", .path = under_api("/jobs/{id}"), .name = "job", .summary = "Show a job",
      .gives = schema<Job>, .handle = by_id<api::job>},
     {.method = "DELETE", .path = under_api("/jobs/{id}"), .name = "delete_job",
@@ -269,8 +279,14 @@ std::vector<Route> table() {
 
 }  // namespace
 
+std::string under_api(std::string_view path) { return std::string(kApiPrefix) + std::string(path); }
+
 std::span<const Route> routes() {
-  static const std::vector<Route> all = table();
+  static const std::vector<Route> all = [] {
+    std::vector<Route> joined = table();
+    std::ranges::move(queue_routes(), std::back_inserter(joined));
+    return joined;
+  }();
   return all;
 }
 

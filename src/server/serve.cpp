@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <nlohmann/json.hpp>
@@ -11,6 +12,7 @@
 
 #include "api/api.h"
 #include "base/error.h"
+#include "jobs/queue/take_up.h"
 #include "server/service.h"
 
 namespace spikefit {
@@ -57,8 +59,11 @@ void serve(const ServeOptions& options) {
   show_link(access, options.host, listener.port());
   telemetry.note(access.whereabouts().text);
 
+  std::atomic<bool> stopping = false;
+  const jobs::QueueWatch queue([&] { return stopping.load(); });
   int signal = 0;
   ::sigwait(&stops, &signal);
+  stopping = true;
   telemetry.note("Stopping. Jobs go on.");
   // The destructors wait for open calls and for the log's reader, and either may be stuck. Nothing unsaved is lost by
   // exiting without them.

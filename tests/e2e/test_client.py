@@ -114,3 +114,22 @@ def test_cancel_and_resume(client):
     with pytest.raises(sdk.InvalidRequest, match="device cannot be cpu"):
         client.resume(job_id, gpu=0)
     assert client.resume(job_id)["state"] in ("starting", "running")
+
+
+def test_the_queue_and_sweeps(client):
+    first = client.enqueue(ENDLESS)
+    job_id = wait_for(lambda: client.entry(first["entry_id"])["job_id"])
+    second = client.enqueue(TINY)
+    assert [entry["position"] for entry in client.queue()["entries"]] == [None, 1]
+    client.remove_entry(second["entry_id"])
+    with pytest.raises(sdk.DoesNotFit):
+        client.enqueue(HUGE)
+
+    name, vary = "夜 100%?", {"seed": numpy.arange(2), "neuron_type": "ILIF"}
+    assert client.add_sweep(name, TINY, vary, parallel=2)["combinations"] == 2
+    wait_for(lambda: client.sweep(name)["rows"][0]["runs"] == 2)
+    assert len(client.jobs(sweep=name, name=name, state="completed")) == 2
+    assert [job["job_id"] for job in client.jobs() if not job["request"]["name"]] == [job_id]
+    assert client.sweep_csv(name).splitlines()[1].startswith(f'"{name}",ILIF,2,')
+    assert (client.remove_sweep(name), client.sweeps()) == (0, [{"name": name, "entries": 2, "waiting": 0}])
+    assert "--array=0-1" in client.slurm_array(name, TINY, vary)

@@ -10,7 +10,7 @@ import tarfile
 
 import jsonschema
 import pytest
-from harness import API, ENDLESS, HUGE, TINY
+from harness import API, ENDLESS, HUGE, TINY, wait_for
 
 JSON_ROUTES = ["training-capacity", "train", "train/start"]
 
@@ -77,6 +77,26 @@ def test_every_route_does_its_job_as_documented(driver, spikefit):
     with tarfile.open(fileobj=io.BytesIO(tar)) as archive:
         assert any(name.endswith("model.safetensors") for name in archive.getnames())
     assert call("post", "models", tar, status=201)["request"] == job["request"]
+
+    entry = call("post", "queue", ENDLESS, status=202)["entry_id"]
+    queued = wait_for(lambda: call("get", "queue/{id}", id=entry)["job_id"])
+    call("delete", "queue/{id}", id=entry, status=409)
+    sweep = {"name": "a b", "request": TINY, "vary": {"seed": [1, "2"], "dropout": [0, 0.5]}}
+    entries = call("post", "sweeps", sweep, status=202)["entry_ids"]
+    assert [each["entry_id"] for each in call("get", "queue")["entries"]] == [entry, *entries]
+    assert call("delete", "queue/{id}", id=entries[0]) == {"deleted": entries[0]}
+    assert [row["waiting"] for row in call("get", "sweeps/{id}", id="a%20b")["rows"]] == [2, 1]
+    assert call("get", "sweeps/{id}", id="a%20b", query="?format=csv").startswith(b"sweep,dropout,runs,")
+    assert call("get", "sweeps")["sweeps"] == [{"name": "a b", "entries": 3, "waiting": 3}]
+    assert call("delete", "sweeps/{id}", id="a%20b")["removed"] == 3
+    assert "--array=0-3" in call("post", "slurm-array", sweep)["script"]
+    for bad in ({}, sweep | {"name": "a/b"}, sweep | {"vary": {"seed": 1}}, sweep | {"vary": {"seed": []}}, b"[]"):
+        call("post", "sweeps", bad, status=422)
+    call("post", "queue", HUGE, status=422)
+    call("post", "jobs/{id}/cancel", id=queued)
+    call.server.ended(queued)
+    assert [each["job_id"] for each in call("get", "jobs", query="?state=cancelled")["jobs"]] == [queued]
+    call("delete", "jobs/{id}", id=queued)
 
     endless = call("post", "train/start", ENDLESS, status=202)["job_id"]
     assert [each["job_id"] for each in call("get", "jobs", query="?limit=1&offset=1")["jobs"]] == [job["job_id"]]

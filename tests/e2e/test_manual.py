@@ -19,6 +19,7 @@ curl() {{ command curl --silent --show-error --fail-with-body "$@"; }}
 spikefit() {{
   case $1 in
     train) '{BINARY}' "$@" --config tiny.json ;;
+    queue | sweep) if [ "${{2-}}" = add ]; then '{BINARY}' "$@" --config tiny.json; else '{BINARY}' "$@"; fi ;;
     capacity) '{BINARY}' "$@" || [ $? = 3 ] ;;
     *) '{BINARY}' "$@" ;;
   esac

@@ -201,7 +201,12 @@ class Spikefit:
         for process in self.processes:
             with process:
                 process.kill()
-        # Workers outlive whoever started them.
-        for pid in self.pids():
+        # Workers outlive whoever started them. A queue's runner and its workers also start each other.
+        wait_for(lambda: not self._kill_all())
+
+    def _kill_all(self):
+        pids = self.pids()
+        for pid in pids:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+        return pids

@@ -8,11 +8,13 @@
 
 #include "base/cgroup.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/spelling.h"
 #include "capacity/device_lock.h"
 #include "capacity/report.h"
 #include "jobs/home.h"
 #include "jobs/launch/forecast.h"
+#include "jobs/queue/line.h"
 #include "jobs/store/models.h"
 #include "jobs/store/store.h"
 #include "request/request.h"
@@ -103,6 +105,39 @@ void refuse_unless_waiting(const Request& given, const Admission& refused, const
   throw DoesNotFit(*refused.refusal, given, refused.capacity);
 }
 
+[[noreturn]] void give_up() {
+  fail(ErrorKind::unavailable, "wait_given_up", "The wait for the device was given up, so nothing was started.");
+}
+
+// A launch that is willing to wait. It stands in the line of rank 0's device, with the queues.
+class LineWaiter {
+ public:
+  // Returns once the launch fits and nobody is ahead of it. It keeps its place, in case it is then refused after all.
+  void await_turn(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers) {
+    while (true) {
+      peers.summon("check", query);
+      const Admission seen = check(query, peers);
+      place_.device = lock_name(*query.request.device, seen.memory);
+      // One that could never fit would hold the others up for ever.
+      const bool is_hopeless = seen.refusal && seen.capacity.required_mb > seen.capacity.total_mb;
+      held_.hold(is_hopeless ? std::vector<Place>() : std::vector{place_});
+      if (seen.refusal) {
+        refuse_unless_waiting(given, seen, gate);
+        std::this_thread::sleep_for(1s);
+        continue;
+      }
+      const std::optional<Message> ahead = waiter_ahead(read_places(), place_);
+      if (!ahead) return;
+      if (gate.on_wait && !gate.on_wait(*ahead)) give_up();
+      std::this_thread::sleep_for(200ms);
+    }
+  }
+
+ private:
+  Place place_{.ticket = ticket_now(), .holder = random_hex(6)};
+  HeldPlaces held_;
+};
+
 }  // namespace
 
 CapacityQuery query_for(const Request& request, Fetch fetch) {
@@ -145,12 +180,13 @@ void refuse_early(const Request& given, const CapacityQuery& query, const Gate& 
 }
 
 Admission admit(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers) {
+  std::optional<LineWaiter> waiter;
+  if (gate.on_refusal) waiter.emplace();
   while (true) {
+    if (waiter) waiter->await_turn(given, query, gate, peers);
     peers.summon("admit", query);
     Admission result = try_admit(query, gate, peers);
-    if (result.given_up) {
-      fail(ErrorKind::unavailable, "wait_given_up", "The wait for the device was given up, so nothing was started.");
-    }
+    if (result.given_up) give_up();
     if (!result.refusal) return result;
     refuse_unless_waiting(given, result, gate);
     std::this_thread::sleep_for(1s);

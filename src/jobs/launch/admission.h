@@ -39,6 +39,7 @@ Admission try_admit(const CapacityQuery& query, const Gate& gate, Peers& peers);
 
 // Only rank 0 calls these two, and they summon the other peers. They throw DoesNotFit, with the request as it was
 // given, unless the gate says to wait. refuse_early() then returns, and admit() tries again each second.
+// With a gate that can say so, admit() also waits for its turn in the device's line (jobs/queue/line.h).
 void refuse_early(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers);
 Admission admit(const Request& given, const CapacityQuery& query, const Gate& gate, Peers& peers);
 

@@ -59,6 +59,7 @@ Descriptor create(Launch& launch, const Capacity& capacity) {
       text::find_dataset(home_path(), record.dataset_id);
       if (record.base_model) open_model(store, *record.base_model);
       require_own_destination(store, record.job);
+      if (launch.on_create) launch.on_create(store, job_id);
       insert_job(store, record);
     });
     return lock;
@@ -98,9 +99,22 @@ Descriptor reclaim(Launch& launch, const Capacity& capacity) {
 }
 
 Job launch_worker(const Request& given, Launch launch, const Gate& gate, Peers& alone) {
-  const fs::path program = installed_program(kWorkerName);
+  installed_program(kWorkerName);  // Nobody should wait for a launch that cannot start.
   const Admission admission = admit(given, launch.query, gate, alone);
   if (gate.on_admission) gate.on_admission();
+  return start_admitted(launch, admission);
+}
+
+}  // namespace
+
+Descriptor enlist(Launch& launch, const Capacity& capacity) {
+  Descriptor lock = launch.record.job.job_id.empty() ? create(launch, capacity) : reclaim(launch, capacity);
+  launch.lease = Descriptor();
+  return lock;
+}
+
+Job start_admitted(Launch& launch, const Admission& admission) {
+  const fs::path program = installed_program(kWorkerName);
   const Descriptor job_lock = enlist(launch, admission.capacity);
   Job& job = launch.record.job;
   try {
@@ -114,14 +128,6 @@ Job launch_worker(const Request& given, Launch launch, const Gate& gate, Peers& 
     };
     return update_job(store, job.job_id, record_failure).job;
   }
-}
-
-}  // namespace
-
-Descriptor enlist(Launch& launch, const Capacity& capacity) {
-  Descriptor lock = launch.record.job.job_id.empty() ? create(launch, capacity) : reclaim(launch, capacity);
-  launch.lease = Descriptor();
-  return lock;
 }
 
 Launch prepare_start(const Request& request, const TrainOptions& options, Peers& peers) {
@@ -158,14 +164,24 @@ Job resume_job(const std::string& job_id, const Gate& gate, const std::optional<
   Peers alone;
   Launch launch = prepare_restart(job_id, alone, gpu);
   const Request request = launch.record.job.request;
-  Gate own_gate = gate;
   // The memory may be gone because another resume of this job has taken it.
-  own_gate.on_refusal = [&](const Capacity& report) {
+  const auto require_not_resumed = [&] {
     Database store;
     require_resumable(find_job(store, job_id).job);
-    return gate.on_refusal && gate.on_refusal(report);
   };
-  return launch_worker(request, std::move(launch), own_gate, alone);
+  Gate own_gate = gate;
+  if (gate.on_refusal) {
+    own_gate.on_refusal = [&](const Capacity& report) {
+      require_not_resumed();
+      return gate.on_refusal(report);
+    };
+  }
+  try {
+    return launch_worker(request, std::move(launch), own_gate, alone);
+  } catch (const DoesNotFit&) {
+    require_not_resumed();
+    throw;
+  }
 }
 
 }  // namespace spikefit::jobs

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "jobs/launch/admission.h"
@@ -16,6 +17,8 @@ struct Launch {
   CapacityQuery query;
   std::optional<ModelFolder> base_checkpoint;
   Descriptor lease{};
+  // Runs in the transaction that makes a new job. If it throws, there is no job.
+  std::function<void(Database& store, const std::string& job_id)> on_create{};
 };
 
 // The files as a dataset. The caller holds a lease on the home.
@@ -34,6 +37,9 @@ Launch prepare_restart(const std::string& job_id, Peers& peers, const std::optio
 // Makes the job `starting` on this host, and returns its lock. The job is `interrupted` once no process holds that.
 // Of two that resume one job, the second fails as `conflict`.
 Descriptor enlist(Launch& launch, const Capacity& capacity);
+
+// Enlists the launch and starts its worker. If the worker cannot be started, the job has failed.
+Job start_admitted(Launch& launch, const Admission& admission);
 
 Job start_job(const Request& request, const TrainOptions& options);
 Job resume_job(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu = {});

@@ -22,6 +22,15 @@ constexpr const char* kTables = R"(
   CREATE TABLE models (serial INTEGER PRIMARY KEY, model_id TEXT NOT NULL UNIQUE, summary TEXT NOT NULL);
 )";
 
+// jobs/queue/entries.h explains it. `out` has a column of its own, as in `jobs`.
+constexpr const char* kQueueColumns = R"((
+    ticket INTEGER PRIMARY KEY, entry_id TEXT NOT NULL UNIQUE, host TEXT NOT NULL, devices TEXT NOT NULL,
+    parallel INTEGER NOT NULL, sweep TEXT, varied TEXT NOT NULL, obstacle TEXT, job_id TEXT UNIQUE, device TEXT,
+    out TEXT, record TEXT NOT NULL);
+  CREATE INDEX queue_waiting ON queue (host, devices, ticket) WHERE job_id IS NULL;
+  CREATE INDEX queue_by_sweep ON queue (sweep);
+)";
+
 constexpr off_t kJournalBytes = 128 << 10;
 
 // Even a deletion writes to the journal first. With this space set aside, a small transaction works on a full disk.
@@ -44,6 +53,7 @@ void bring_up_to_date(Database& store) {
     // Another process may have done it meanwhile.
     const int64_t version = store.version();
     if (version >= kStoreVersion) return;
+    store.execute(std::string("CREATE TABLE queue ") + kQueueColumns);
     if (version == 0) {
       store.execute(kTables);
       recover(store);
@@ -64,8 +74,9 @@ void prepare_schema(Database& store) {
   try {
     bring_up_to_date(store);
   } catch (const Error&) {
-    // An older store can be used as it is until its home can be written.
+    // An older store can be used as it is until its home can be written. Its queue is empty, and takes no entry.
     if (version == 0) throw;
+    store.execute(std::string("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE queue ") + kQueueColumns);
   }
 }
 

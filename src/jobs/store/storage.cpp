@@ -4,6 +4,7 @@
 
 #include "jobs/home.h"
 #include "jobs/locks.h"
+#include "jobs/queue/entries.h"
 #include "jobs/store/metrics.h"
 #include "jobs/store/models.h"
 #include "jobs/store/schema.h"
@@ -127,7 +128,9 @@ class Cleaner {
   void clean_text() {
     Ids being_read;
     Ids tokenizers;
-    for (const Record& record : unfinished_) {
+    std::vector<Record> readers = waiting_records(store_);
+    readers.insert(readers.end(), unfinished_.begin(), unfinished_.end());
+    for (const Record& record : readers) {
       being_read.insert(record.dataset_id);
       add_texts(being_read, record.job.request);
       tokenizers.insert(record.tokenizer_digest);

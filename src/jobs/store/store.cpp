@@ -8,10 +8,12 @@
 #include "base/error.h"
 #include "jobs/home.h"
 #include "jobs/locks.h"
+#include "jobs/queue/entries.h"
 #include "jobs/store/abandoned.h"
 #include "jobs/store/metrics.h"
 #include "jobs/store/models.h"
 #include "jobs/store/recovery.h"
+#include "spikefit/queue.h"
 #include "train/best_weights.h"
 
 namespace spikefit::jobs {
@@ -48,6 +50,15 @@ std::vector<Record> select(Database& store, const std::string& clause, Database:
   return records;
 }
 
+// Its values are those of a JobFilter.
+constexpr const char* kMatching =
+    "WHERE (?1 IS NULL OR CASE WHEN json_valid(record) THEN json_extract(record, '$.request.name') END = ?1) "
+    "AND (?2 IS NULL OR state = ?2) AND (?3 IS NULL OR job_id IN (SELECT job_id FROM queue WHERE sweep = ?3))";
+
+std::optional<std::string> state_name(const JobFilter& filter) {
+  return filter.state ? std::optional(std::string(to_string(*filter.state))) : std::nullopt;
+}
+
 Record stored_job(Database& store, const std::string& job_id) {
   std::vector<Record> found = select(store, "WHERE job_id = ?", {job_id});
   if (found.empty()) fail(ErrorKind::not_found, "job_not_found", "There is no job {job_id:.80}.", job_id);
@@ -82,10 +93,18 @@ std::string host_name() {
 
 Record find_job(Database& store, const std::string& job_id) { return judged(store, stored_job(store, job_id)); }
 
-std::vector<Record> list_jobs(Database& store, int64_t limit, int64_t offset) {
-  std::vector<Record> records = select(store, "ORDER BY serial DESC LIMIT ? OFFSET ?", {limit, offset});
+std::vector<Record> list_jobs(Database& store, const JobFilter& filter, int64_t limit, int64_t offset) {
+  if (filter.state) live_jobs(store);  // A job whose worker is gone must first get its true state.
+  std::vector<Record> records = select(store, std::string(kMatching) + " ORDER BY serial DESC LIMIT ?4 OFFSET ?5",
+                                       {filter.name, state_name(filter), filter.sweep, limit, offset});
   for (Record& record : records) record = judged(store, std::move(record));
   return records;
+}
+
+int64_t count_jobs(Database& store, const JobFilter& filter) {
+  if (filter.state) live_jobs(store);
+  return store.number((std::string("SELECT count(*) FROM jobs ") + kMatching).c_str(),
+                      {filter.name, state_name(filter), filter.sweep});
 }
 
 std::vector<Record> live_jobs(Database& store) {
@@ -103,10 +122,14 @@ std::optional<std::string> job_needing(Database& store, const std::string& id) {
         record.dataset_id == id || record.job.request.validation_dataset == id || record.base_model == id;
     if (needs && !record.job.damaged) return record.job.job_id;
   }
-  return {};
+  return entry_needing(store, id);
 }
 
 void require_unneeded(Database& store, const std::string& id) {
+  if (const std::optional<std::string> entry_id = entry_needing(store, id)) {
+    fail(ErrorKind::conflict, "needed_by_entry", "{entry_id} waits in the queue, and needs {id}. Remove it first.",
+         *entry_id, id);
+  }
   if (const std::optional<std::string> job_id = job_needing(store, id)) {
     fail(ErrorKind::conflict, "still_needed", "{job_id} still needs {id}. Let that job complete, or delete it first.",
          *job_id, id);
@@ -202,8 +225,10 @@ void delete_job(Database& store, const std::string& job_id) {
   const auto remove_row = [&](bool files_first) {
     store.transaction([&] {
       require_ended();
+      if (entry_needing(store, job_id)) require_unneeded(store, job_id);
       if (files_first) remove_files();
       store.run("DELETE FROM jobs WHERE job_id = ?", {job_id});
+      store.run("DELETE FROM queue WHERE job_id = ?", {job_id});
       store.run("DELETE FROM layers WHERE job_id = ?", {job_id});
     });
   };

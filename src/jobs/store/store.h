@@ -10,18 +10,24 @@
 
 // The jobs of a home. Whatever reads them first marks as `interrupted` those of this host whose worker is gone.
 // A job whose record cannot be read is given as `failed` and `damaged`.
+namespace spikefit {
+struct JobFilter;
+}
+
 namespace spikefit::jobs {
 
 std::string host_name();
 
 // Fails as `not_found`.
 Record find_job(Database& store, const std::string& job_id);
-// Newest first.
-std::vector<Record> list_jobs(Database& store, int64_t limit, int64_t offset);
+// Newest first. A negative limit is none.
+std::vector<Record> list_jobs(Database& store, const JobFilter& filter, int64_t limit, int64_t offset);
+int64_t count_jobs(Database& store, const JobFilter& filter);
 std::vector<Record> live_jobs(Database& store);
 // Those that are live or can be resumed, and so still need their text, tokenizer and base model.
 std::vector<Record> unfinished_jobs(Database& store);
-// The id of an unfinished job that reads this dataset or starts from this model, if there is one.
+// The id of an unfinished job, or a waiting queue entry, that reads this dataset or starts from this model, if there is
+// one.
 std::optional<std::string> job_needing(Database& store, const std::string& id);
 // Fails as `conflict` if there is one.
 void require_unneeded(Database& store, const std::string& id);
@@ -40,7 +46,7 @@ void require_resumable(const Job& job);
 
 // `force` also judges a job of another host, which may be gone for good.
 Record cancel_job(Database& store, const std::string& job_id, bool force);
-// With its metrics and checkpoints. It works on a full disk. A live job fails as `conflict`.
+// With its metrics, checkpoints and queue entry. It works on a full disk. A live job fails as `conflict`.
 void delete_job(Database& store, const std::string& job_id);
 
 }  // namespace spikefit::jobs

@@ -1,4 +1,4 @@
-// The process of one job. spikefit starts it, with its locks already open.
+// The process of one job, or the runner of a queue. spikefit starts it, with its locks already open.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -6,11 +6,14 @@
 #include <csignal>
 #include <cstdio>
 #include <fstream>
+#include <string_view>
 
 #include "base/process.h"
 #include "capacity/device_lock.h"
 #include "jobs/heartbeat.h"
 #include "jobs/launch/spawn.h"
+#include "jobs/queue/runner.h"
+#include "jobs/queue/take_up.h"
 #include "jobs/worker/signals.h"
 #include "jobs/worker/systemd.h"
 #include "jobs/worker/worker.h"
@@ -57,20 +60,29 @@ void take_signals() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  const bool is_runner = argc == 2 && std::string_view(argv[1]) == jobs::kRunnerArgument;
+  const int last_lock = is_runner ? jobs::kJobLockDescriptor : jobs::kDeviceLockDescriptor;
   // No child of this process may keep the locks alive.
   if (argc != 2 || ::fcntl(jobs::kJobLockDescriptor, F_SETFD, FD_CLOEXEC) != 0 ||
-      ::fcntl(jobs::kDeviceLockDescriptor, F_SETFD, FD_CLOEXEC) != 0) {
+      ::fcntl(last_lock, F_SETFD, FD_CLOEXEC) != 0) {
     std::fputs("spikefit-worker is started by spikefit, not by hand.\n", stderr);
     return 2;
   }
   try {
-    close_descriptors_above(jobs::kDeviceLockDescriptor);
+    close_descriptors_above(last_lock);
     take_signals();
     keep_niceness();
+    if (is_runner) {
+      jobs::move_to_own_scope("queue");
+      jobs::run_queue(Descriptor(jobs::kJobLockDescriptor), jobs::stop_requested());
+      return 0;
+    }
     Descriptor device_lock(jobs::kDeviceLockDescriptor);
     adopt_device_lock(device_lock);
     jobs::move_to_own_scope(argv[1]);
     const jobs::Heartbeat heartbeat(argv[1]);
+    // A signal to stop may mean that the host is shutting down, and then no further job should start.
+    const jobs::QueueWatch queue([] { return jobs::stop_requested().load(); });
     LoneTrainer trainer;
     jobs::run_worker(argv[1], std::move(device_lock), jobs::stop_requested(), trainer);
     return 0;

@@ -1,5 +1,12 @@
 // scripts/generate_types.py writes this file from /openapi.json. Do not edit it.
 
+/** A sweep, with the entries that were missing and are now queued. */
+export type AddedSweep = {
+  name: string;
+  combinations: number;
+  entry_ids: Array<string>;
+};
+
 /** Whether a request fits, in MiB. `fits` is null when the report is unchecked, which allows a launch. */
 export type Capacity = {
   checked: boolean;
@@ -390,6 +397,26 @@ export type Process = {
   owner?: string;
 };
 
+/** The entries that wait or whose job is live, in the order of arrival. */
+export type Queue = {
+  entries: Array<QueueEntry>;
+  others: Array<Waiter>;
+};
+
+/** A request that waits for its turn, or that has become a job. */
+export type QueueEntry = {
+  entry_id: string;
+  position: number | null;
+  request: Request;
+  waiting_for: string | null;
+  waiting_for_message: Message | null;
+  job_id: string | null;
+  expected_start: string | null;
+  sweep: string | null;
+  parallel: number;
+  added_at: string;
+};
+
 /** The spikes behind the first 256 new tokens. */
 export type Raster = {
   time_steps: number;
@@ -411,6 +438,12 @@ export type Remedy = {
   field: string;
   value: number;
   required_mb: number;
+};
+
+/** How many waiting entries of a sweep were removed. */
+export type RemovedSweep = {
+  name: string;
+  removed: number;
 };
 
 /** What to train. Every field has a default. */
@@ -476,6 +509,59 @@ export type Scores = {
   text_summary: string | null;
 };
 
+/** A script for sbatch. */
+export type SlurmArray = {
+  script: string;
+};
+
+/** A mean over seeds, and the sample standard deviation. */
+export type Spread = {
+  mean: number;
+  std: number | null;
+};
+
+/** One run for each combination of the values in `vary`. */
+export type Sweep = {
+  name: string;
+  vary: { [key: string]: Array<number | string> };
+  request?: Request;
+};
+
+/** A sweep's results so far. */
+export type SweepReport = {
+  name: string;
+  rows: Array<SweepRow>;
+  best_by: string | null;
+};
+
+/** The runs that differ only in their seed. `runs` counts the completed. */
+export type SweepRow = {
+  settings: { [key: string]: unknown };
+  runs: number;
+  waiting: number;
+  live: number;
+  stopped: number;
+  train_loss: Spread | null;
+  validation_loss: Spread | null;
+  bits_per_byte: Spread | null;
+  firing_rate: Spread | null;
+  tokens_per_second: Spread | null;
+  best: boolean;
+  job_ids: Array<string>;
+};
+
+/** A sweep, and how many of its entries still wait. */
+export type SweepSummary = {
+  name: string;
+  entries: number;
+  waiting: number;
+};
+
+/** The sweeps, newest first. */
+export type Sweeps = {
+  sweeps: Array<SweepSummary>;
+};
+
 /** `available` is false for a well-known tokenizer that is not fetched yet. */
 export type Tokenizer = {
   name: string;
@@ -500,4 +586,11 @@ export type Tokenizers = {
 export type Twin = {
   operations_per_token: Operations;
   energy_pj_per_token: number;
+};
+
+/** Another home's queue, or a launch, that waits for a device. */
+export type Waiter = {
+  device: string;
+  account: string;
+  since: string;
 };
