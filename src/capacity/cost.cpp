@@ -43,10 +43,10 @@ constexpr std::array<Times, kWorkKinds> kTimes = {{
 
 // Threads that share an operation wait for each other at its end, and between its stages.
 constexpr double kSharedOperationPicoseconds = 2e6;
+// After each update, the blocks' matrices pass from one core's cache to the others'. Measured with two threads.
+constexpr double kPassedWeightPicoseconds = 1000;
 
-}  // namespace
-
-Work reference_seconds(const Work& work, const Spec& spec) {
+Work seconds_of(const Work& work, const Spec& spec) {
   const bool mixed = spec.request.precision == Precision::mixed;
   const bool on_cpu = spec.request.device == Device::cpu;
   const auto column =
@@ -58,6 +58,23 @@ Work reference_seconds(const Work& work, const Spec& spec) {
     constexpr auto kOperation = static_cast<size_t>(WorkKind::operation);
     seconds[kOperation] += 1e-12 * work[kOperation] * kSharedOperationPicoseconds;
   }
+  return seconds;
+}
+
+// A sparse matrix passes in its expanded form. Each track needs every weight, while sharing threads each need a part.
+double passing_seconds(const Spec& spec) {
+  if (spec.request.device != Device::cpu || spec.threads == 1) return 0;
+  int64_t weights = 0;
+  for (const LinearDeclaration& linear : block_of(spec.request).linears) weights += linear.inputs * linear.outputs;
+  const double share = tracks_of(spec) > 1 ? 1 : 2.0 / spec.threads;
+  return 1e-12 * kPassedWeightPicoseconds * share * static_cast<double>(weights * spec.request.num_blocks);
+}
+
+}  // namespace
+
+BatchWork reference_seconds(const BatchWork& work, const Spec& spec) {
+  BatchWork seconds{seconds_of(work.step, spec), seconds_of(work.validation, spec), work.weights};
+  seconds.step[static_cast<size_t>(WorkKind::weight_update)] += passing_seconds(spec);
   return seconds;
 }
 

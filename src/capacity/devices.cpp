@@ -28,7 +28,7 @@ constexpr std::chrono::seconds kLaunchPatience{probe::kStartSeconds};
 // A driver that has kept one launch waiting in vain is taken to have hung, and is not waited for again for this long.
 constexpr auto kHungFor = 1min;
 // For all the cards that a query reads beside its own.
-constexpr auto kOthersPatience = 2s;
+constexpr std::chrono::seconds kOthersPatience{2};
 
 std::atomic<Clock::time_point> hung_until;
 
@@ -91,14 +91,17 @@ Memory read_card(Library& nvml, const std::string& uuid, std::optional<int> ordi
 }
 
 // `listed` is NVML's list, which gives the index of a card that does not answer.
-std::vector<Memory> read_briefly(Library& nvml, const std::vector<Selection>& cards,
-                                 const std::vector<std::string>& listed) {
-  const Clock::time_point deadline = Clock::now() + kOthersPatience;
+std::vector<Memory> read_several(Library& nvml, const std::vector<Selection>& cards,
+                                 const std::vector<std::string>& listed, bool with_holders = false) {
+  std::vector<std::string> uuids(cards.size());
+  std::ranges::transform(cards, uuids.begin(), &Selection::uuid);
+  const auto answers =
+      nvml.try_read(uuids, with_holders, Clock::now() + (with_holders ? kQueryPatience : kOthersPatience));
   std::vector<Memory> read;
   read.reserve(cards.size());
-  for (const Selection& card : cards) {
-    Memory& memory = read.emplace_back(memory_of(nvml.try_read(card.uuid, false, deadline), card.ordinal));
-    const auto place = std::ranges::find(listed, card.uuid);
+  for (size_t card = 0; card < cards.size(); ++card) {
+    Memory& memory = read.emplace_back(memory_of(answers[card], cards[card].ordinal));
+    const auto place = std::ranges::find(listed, uuids[card]);
     if (!memory.gpu_index && place != listed.end()) memory.gpu_index = place - listed.begin();
   }
   return read;
@@ -151,7 +154,7 @@ Memory read_gpu_memory(Driver& driver, int64_t local_rank, const std::optional<s
                               nvml.uuids};
   std::vector<Selection> visible = visible_cards(visibility);
   if (names_card || (gpu && !visible.empty())) {
-    std::vector<Memory> cards = read_briefly(driver.nvml, visible, visibility.nvml_uuids);
+    std::vector<Memory> cards = read_several(driver.nvml, visible, visibility.nvml_uuids);
     const ptrdiff_t place = choose(*gpu, cards);
     Memory chosen = read_card(driver.nvml, visible[place].uuid, visible[place].ordinal);
     cards.erase(cards.begin() + place);
@@ -162,7 +165,7 @@ Memory read_gpu_memory(Driver& driver, int64_t local_rank, const std::optional<s
   if (selection.uuid.empty()) return {.reason = selection.reason, .timed_out = driver.nvml.timed_out(), .pin = ""};
   Memory chosen = read_card(driver.nvml, selection.uuid, selection.ordinal);
   std::erase_if(visible, [&](const Selection& card) { return card.uuid == selection.uuid; });
-  chosen.others = read_briefly(driver.nvml, visible, visibility.nvml_uuids);
+  chosen.others = read_several(driver.nvml, visible, visibility.nvml_uuids);
   return chosen;
 }
 
@@ -258,15 +261,11 @@ std::vector<Memory> read_cards() {
   const std::lock_guard lock(driver().mutex);
   // This is a copy, because a read that fails replaces the listing.
   const Library::Listing listing = driver().nvml.listing();
-  std::vector<Memory> cards;
-  const Clock::time_point deadline = Clock::now() + kQueryPatience;
-  for (int64_t index = 0; index < std::ssize(listing.uuids); ++index) {
-    const std::string& uuid = listing.uuids[index];
-    if (uuid.empty()) continue;
-    cards.push_back(memory_of(driver().nvml.try_read(uuid, true, deadline), {}));
-    cards.back().gpu_index = index;
+  std::vector<Selection> cards;
+  for (const std::string& uuid : listing.uuids) {
+    if (!uuid.empty()) cards.push_back({.uuid = uuid});
   }
-  return cards;
+  return read_several(driver().nvml, cards, listing.uuids, true);
 }
 
 }  // namespace spikefit

@@ -1,5 +1,8 @@
 #include "capacity/library.h"
 
+#include <algorithm>
+#include <deque>
+
 #include "base/message.h"
 
 namespace spikefit {
@@ -92,23 +95,43 @@ Library::Answer Library::read(const std::string& uuid) {
   return {{.uuid = question.uuid}, listing_.error};
 }
 
-Library::Answer Library::try_read(const std::string& uuid, bool with_holders, Clock::time_point deadline) {
-  probe::Question question{.with_holders = with_holders};
-  question.uuid.set(uuid);
+std::vector<Library::Answer> Library::try_read(const std::vector<std::string>& uuids, bool with_holders,
+                                               Clock::time_point deadline) {
+  std::vector<Answer> answers(uuids.size());
+  std::deque<size_t> unanswered;
+  const auto give_up = [&](size_t card) {
+    answers[card].error = message("nvml_card_unanswered", "NVML gave no answer about {uuid}.", uuids[card]);
+  };
+  for (size_t card = 0; card < uuids.size(); ++card) {
+    answers[card].reading.uuid.set(uuids[card]);
+    Clock::now() < avoided_until_[uuids[card]] ? give_up(card) : unanswered.push_back(card);
+  }
   reap();
   listed_ = listed_ && helper_;
-  if (Clock::now() < deadline && Clock::now() >= avoided_until_[uuid]) {
-    if (listing().error) return {{.uuid = question.uuid}, listing_.error};
-    helper_->send(&question, sizeof question);
-    probe::Reading reading;
-    if (helper_->receive(&reading, sizeof reading, std::max(deadline, Clock::now() + 400ms)) == answered) {
-      return {reading, explain(reading.fault, reading.uuid.get())};
+  while (!unanswered.empty() && Clock::now() < deadline && !listing().error) {
+    // All the questions go at once, because waking the helper takes longer than an answer does.
+    for (const size_t card : unanswered) {
+      const probe::Question question{answers[card].reading.uuid, with_holders};
+      helper_->send(&question, sizeof question);
     }
-    avoided_until_[uuid] = Clock::now() + kAvoidFor;
-    helper_.reset();
-    listed_ = false;
+    for (; helper_ && !unanswered.empty(); unanswered.pop_front()) {
+      const size_t card = unanswered.front();
+      probe::Reading reading;
+      if (helper_->receive(&reading, sizeof reading, std::max(deadline, Clock::now() + 400ms)) == answered) {
+        answers[card] = {reading, explain(reading.fault, reading.uuid.get())};
+        continue;
+      }
+      give_up(card);
+      avoided_until_[uuids[card]] = Clock::now() + kAvoidFor;
+      helper_.reset();
+      listed_ = false;
+    }
   }
-  return {{.uuid = question.uuid}, message("nvml_card_unanswered", "NVML gave no answer about {uuid}.", uuid)};
+  for (const size_t card : unanswered) {
+    give_up(card);
+    if (listing_.error) answers[card].error = listing_.error;
+  }
+  return answers;
 }
 
 void Library::record_failure(Helper::Outcome outcome) {

@@ -37,9 +37,10 @@ class Library {
   void reap();
   // Asks NVML about one card, afresh.
   Answer read(const std::string& uuid);
-  // The same, for a card that the caller can do without. One that hangs or crashes NVML
-  // delays no later call on another card, and is not asked about in this way again for a while.
-  Answer try_read(const std::string& uuid, bool with_holders, Helper::Clock::time_point deadline);
+  // The same for several cards that the caller can do without. One that hangs or crashes NVML delays no later call on
+  // another card, and is not asked about in this way again for a while.
+  std::vector<Answer> try_read(const std::vector<std::string>& uuids, bool with_holders,
+                               Helper::Clock::time_point deadline);
 
   // Whether the latest error is that the library did not answer in time.
   bool timed_out() const { return timed_out_; }

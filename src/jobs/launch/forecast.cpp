@@ -31,11 +31,11 @@ double sum(const Work& parts) { return std::reduce(parts.begin(), parts.end()); 
 // What a spec would take on the reference device.
 struct Cost {
   explicit Cost(const Spec& spec) {
-    const BatchWork work = work_of(spec);
-    parts = reference_seconds(work.step, spec);
+    const BatchWork seconds = reference_seconds(work_of(spec), spec);
+    parts = seconds.step;
     step = sum(parts);
-    validation = sum(reference_seconds(work.validation, spec));
-    overhead = 1 + work.weights / kWeightsPerFixedOverhead;
+    validation = sum(seconds.validation);
+    overhead = 1 + seconds.weights / kWeightsPerFixedOverhead;
   }
 
   // 0 for the same step. It grows with the difference in the mix of work, and more slowly with that in size.
