@@ -21,7 +21,7 @@ def measure(count: int) -> list[dict[str, Any]]:
     requests = []
     for _ in range(count):
         vocab_size = chance.choice([256, 256, 256, 256, 2048, 8192, 30522])
-        requests.append(draw(chance, 2e7, 2e10, vocab_size) | {"vocab_size": vocab_size})
+        requests.append(draw(chance, 2e7, 2e10, vocab_size) | {"vocab_size": vocab_size, "threads": 1})
     lines = "".join(json.dumps(request) + "\n" for request in requests)
     done = subprocess.run([BINARY.with_name("bench_work")], input=lines, capture_output=True, text=True, check=True)
     return [json.loads(line) | {"request": each} for line, each in zip(done.stdout.splitlines(), requests, strict=True)]

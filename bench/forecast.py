@@ -17,7 +17,7 @@ from typing import Any
 from runs import BINARY
 from shapes import Request, draw
 
-SECONDS_EACH = 1.2
+SECONDS_EACH = 1.0
 TOLERANCE = 0.25
 
 

@@ -41,10 +41,12 @@ constexpr std::array<Times, kWorkKinds> kTimes = {{
 }};
 // clang-format on
 
-// Threads that share an operation wait for each other at its end, and between its stages.
-constexpr double kSharedOperationPicoseconds = 2e6;
-// After each update, the blocks' matrices pass from one core's cache to the others'. Measured with two threads.
-constexpr double kPassedWeightPicoseconds = 1000;
+// What it costs to use several threads, as measured with two. Each varies with how far apart the cores are.
+// Threads that share an operation wait for each other, and read activations from each other's caches.
+constexpr double kSharedOperationPicoseconds = 4e6;
+constexpr double kSharedElementPicoseconds = 100;
+// After each update, the blocks' matrices pass from one core's cache to the others'.
+constexpr double kPassedWeightPicoseconds = 600;
 
 Work seconds_of(const Work& work, const Spec& spec) {
   const bool mixed = spec.request.precision == Precision::mixed;
@@ -55,8 +57,13 @@ Work seconds_of(const Work& work, const Spec& spec) {
   Work seconds{};
   for (size_t kind = 0; kind < kWorkKinds; ++kind) seconds[kind] = 1e-12 * work[kind] * kTimes[kind].*column / threads;
   if (threads > 1 && tracks_of(spec) == 1) {
-    constexpr auto kOperation = static_cast<size_t>(WorkKind::operation);
-    seconds[kOperation] += 1e-12 * work[kOperation] * kSharedOperationPicoseconds;
+    const auto add = [&](WorkKind kind, double picoseconds) {
+      seconds[static_cast<size_t>(kind)] += 1e-12 * work[static_cast<size_t>(kind)] * picoseconds;
+    };
+    add(WorkKind::operation, kSharedOperationPicoseconds);
+    for (const WorkKind kind : {WorkKind::spiking_neuron, WorkKind::evo_lif_neuron, WorkKind::element}) {
+      add(kind, kSharedElementPicoseconds / threads);
+    }
   }
   return seconds;
 }
