@@ -25,6 +25,8 @@ dependencies:
   - spdlog >=1.15,<2
   - sqlitecpp >=3.3,<4
   - zlib >=1.3,<2
+  - zstd >=1.5,<2
+  - libcrc32c >=1.1,<2
   - cuda-nvml-dev 12.9.*
   # sqlitecpp brings it along, and a second copy in the test environment would not match these headers.
   - gtest >=1.15,<2

@@ -7,6 +7,8 @@ dependencies:
   - numpy
   - safetensors
   - tokenizers 0.23.*
+  - transformers >=5.17,<6
+  - tensorboardx >=2.6,<3
   - pytest
   - jsonschema
   - mypy

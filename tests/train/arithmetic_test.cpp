@@ -88,7 +88,7 @@ TEST(WindowOrder, EachEpochAndSeedHasItsOwnWellMixedOrder) {
     }
     // A random order has 500 rises, give or take 9, and its first tenth has a mean of 500, give or take 27.
     EXPECT_NEAR(rises, 500, 40);
-    EXPECT_NEAR(std::reduce(windows.begin(), windows.begin() + 100) / 100, 500, 120);
+    EXPECT_NEAR(std::reduce(windows.begin(), windows.begin() + 100, 0.0) / 100, 500, 120);
     orders.insert(windows);
   }
   EXPECT_EQ(orders.size(), 20);

@@ -110,8 +110,9 @@ void DatasetWriter::append(std::string_view text) {
   if (text.size() >= kBufferBytes) {
     flush();
     write(text);
-  } else if ((buffer_ += text).size() >= kBufferBytes) {
-    flush();
+  } else {
+    buffer_ += text;
+    if (buffer_.size() >= kBufferBytes) flush();
   }
 }
 

@@ -113,7 +113,8 @@ void CorpusReader::read_text(const Source& source, Format format) {
 }
 
 void CorpusReader::count_unpacked(int64_t bytes, const Source& source, size_t depth) {
-  if ((unpacked_[depth] += bytes) <= limit_) return;
+  unpacked_[depth] += bytes;
+  if (unpacked_[depth] <= limit_) return;
   fail(ErrorKind::too_large, "too_large_unpacked", "{file} is over the limit of {limit} bytes once unpacked.",
        source.label, with_commas(limit_));
 }

@@ -62,7 +62,7 @@ bool has_compressed_ending(const std::string& name) {
 // Without what numbers a part of a larger file: "a.jsonl" for "a.jsonl.00", "a.jsonl.part1", "a.jsonl.aa" and
 // "a.jsonl-00000-of-00002".
 std::string without_part_number(const std::string& given) {
-  const std::string name = lower_case(fs::path(given).filename().native());
+  std::string name = lower_case(fs::path(given).filename().native());
   for (const auto& [ending, format] : kEndings) {
     const size_t at = ending.empty() ? std::string::npos : name.rfind(ending);
     if (at == std::string::npos) continue;

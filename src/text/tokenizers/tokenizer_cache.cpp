@@ -136,10 +136,11 @@ void check_or_mend(const fs::path& home, const TokenizerInfo& info) try {
   Tokenizer::pinned(home, info.digest).files();
 } catch (const Error& damage) {
   if (info.source != "hub" || !(can_be_replaced(damage) || damage.kind() == ErrorKind::not_found)) throw;
+  const std::exception_ptr first = std::current_exception();
   try {
     fetch_from_hub(home, info.name);
   } catch (const Error&) {
-    throw damage;  // NOLINT(misc-throw-by-value-catch-by-reference): the first failure is the one to report.
+    std::rethrow_exception(first);  // The damage is the cause to report.
   }
 }
 
