@@ -43,6 +43,8 @@ def forget_the_machine(home):
         store.execute("UPDATE jobs SET record = json_set(record, '$.host', 'elsewhere', '$.worker_pid', NULL)")
         store.execute("PRAGMA page_size = 1024")
         store.execute("VACUUM")
+    for path in home.glob("jobs/*/job.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"host": "elsewhere", "worker_pid": None}) + "\n")
     for pattern in ("token", "lock", "worker.log", "*-journal"):
         for path in home.rglob(pattern):
             path.unlink()
