@@ -109,3 +109,11 @@ def test_a_newer_format_is_refused_by_version_and_left_as_it_is(spikefit, stored
     assert done.returncode == 1
     assert f"{path} has format version {NEWER}" in done.stderr.replace("format_version", "format version")
     assert path.read_bytes() == content
+
+
+def test_a_lost_store_is_not_made_again_from_a_newer_record(spikefit):
+    shutil.copytree(HOMES / "2" / "home", spikefit.home)
+    (spikefit.home / "store.sqlite").unlink()
+    make_newer(path := next(spikefit.home.glob("jobs/*/job.json")))
+    done = spikefit.run("jobs")
+    assert done.returncode == 1 and f"{path} has format version {NEWER}" in done.stderr

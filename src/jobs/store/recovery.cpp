@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "jobs/home.h"
 #include "jobs/store/models.h"
+#include "jobs/store/schema.h"
 #include "jobs/store/store.h"
 #include "text/datasets/dataset.h"
 #include "train/checkpoints.h"
@@ -37,13 +39,23 @@ void recover_models(Database& store) {
 
 }  // namespace
 
-void save_record_copy(const Record& record) { std::ofstream(record_copy(record.job.job_id)) << serialize(record); }
+// The copy has the store's format version, since it holds the same record.
+void save_record_copy(const Record& record) {
+  Json json = Json::parse(serialize(record));
+  json["format_version"] = kStoreVersion;
+  std::ofstream(record_copy(record.job.job_id)) << dump_json(json);
+}
 
 std::optional<Record> read_record_copy(const std::string& job_id) {
   if (!is_job_id(job_id)) return {};
   try {
-    return deserialize(job_id, read_file(record_copy(job_id), kMaxJsonBytes));
-  } catch (const Error&) {
+    const Json json = read_json(record_copy(job_id));
+    if (json.is_object() && json.value("format_version", Json()).is_number_integer()) {
+      check_format_version(json["format_version"], kStoreVersion, record_copy(job_id));
+    }
+    return deserialize(job_id, dump_json(json));
+  } catch (const Error& error) {
+    if (error.message().code == "newer_format") throw;
     return {};
   }
 }
