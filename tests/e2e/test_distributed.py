@@ -107,7 +107,7 @@ def test_an_epoch_on_two_ranks_reads_every_window_once(spikefit, tmp_path):
 def test_two_ranks_validate_their_best_weights_in_full(spikefit, tmp_path):
     text = "".join(f"neuron {i % 7} leaks, then fires.\n" for i in range(60))
     (tmp_path / "text.txt").write_text(text)
-    (tmp_path / "backwards.txt").write_text(text[161::-1])
+    (tmp_path / "backwards.txt").write_text(text[160::-1])  # Ten whole windows, which `eval` reads alike.
     request = TINY | {"steps": 180, "eval_every": 5, "learning_rate": 0.02, "precision": "fp32"}
     request["validation_dataset"] = spikefit.json("datasets", "add", "backwards.txt")["dataset_id"]
     job = answer(launch(spikefit, "train", "text.txt", *flags(request)))

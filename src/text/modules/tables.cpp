@@ -7,6 +7,7 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/result.h>
+#include <arrow/util/future.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/exception.h>
 #include <parquet/file_reader.h>
@@ -62,6 +63,8 @@ size_t read_csv(const TablesModule::CsvRows& rows) {
 
 class SourceFile : public arrow::io::RandomAccessFile {
  public:
+  using Pending = arrow::Future<std::shared_ptr<arrow::Buffer>>;
+
   SourceFile(const Source& source, arrow::MemoryPool& pool) : source_(source), pool_(pool) {}
 
   arrow::Status Close() override { return {}; }
@@ -81,6 +84,14 @@ class SourceFile : public arrow::io::RandomAccessFile {
     ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer, arrow::AllocateBuffer(bytes, &pool_));
     ARROW_ASSIGN_OR_RAISE(const int64_t got, Read(bytes, buffer->mutable_data()));
     return arrow::SliceBuffer(buffer, 0, got);
+  }
+  // These read at once. Arrow's own versions use a thread, which can free its buffer after the memory pool is gone.
+  Pending ReadAsync(const arrow::io::IOContext& /*context*/, int64_t position, int64_t bytes,
+                    bool may_be_short) override {
+    return Pending::MakeFinished(ReadAt(position, bytes, may_be_short));
+  }
+  Pending ReadAsync(const arrow::io::IOContext& context, int64_t position, int64_t bytes) override {
+    return ReadAsync(context, position, bytes, true);
   }
 
  private:
