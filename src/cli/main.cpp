@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "api/api.h"
 #include "api/child.h"
@@ -14,6 +16,7 @@
 #include "cli/terminal.h"
 #include "jobs/queue/take_up.h"
 #include "jobs/store/record.h"
+#include "train/ranks/world.h"
 
 namespace spikefit::cli {
 namespace {
@@ -115,6 +118,12 @@ int report_error(const std::exception& error, bool as_json) {
   return exit_code(failure.kind);
 }
 
+// Once a process fails, mpirun drops any of its output that it has not yet passed on. So this gives it a moment.
+int leave_with(int code) {
+  if (code != kDone && launched_ranks() > 1) std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  return code;
+}
+
 }  // namespace
 
 int exit_code(ErrorKind kind) {
@@ -147,8 +156,8 @@ int main(int argc, char** argv) {
   const spikefit::cli::Words words(argv + 1, argv + argc);
   try {
     if (const auto exit_code = spikefit::cli::supervise_container(words)) return *exit_code;
-    return spikefit::cli::dispatch(words);
+    return spikefit::cli::leave_with(spikefit::cli::dispatch(words));
   } catch (const std::exception& error) {
-    return spikefit::cli::report_error(error, std::ranges::count(words, "--json") > 0);
+    return spikefit::cli::leave_with(spikefit::cli::report_error(error, std::ranges::count(words, "--json") > 0));
   }
 }
