@@ -11,5 +11,5 @@ install(FILES cmake/spikefit-config.cmake ${PROJECT_BINARY_DIR}/spikefit-config-
 
 install(FILES package/spikefit.service DESTINATION share/systemd/user)
 install(FILES reference/model.py DESTINATION share/spikefit/reference)
-install(FILES README.md DESTINATION share/doc/spikefit OPTIONAL)
+install(FILES README.md README.ja.md CHANGELOG.md DESTINATION share/doc/spikefit OPTIONAL)
 install(DIRECTORY docs examples DESTINATION share/doc/spikefit PATTERN __pycache__ EXCLUDE)
