@@ -13,7 +13,7 @@ PAGES = {str(path.relative_to(ROOT)): path for path in [*ROOT.glob("*.md"), *(RO
 # These never end, need a GPU or another host, or are what runs this test; other tests and stages cover them.
 ELSEWHERE = re.compile(r"(spikefit|run) serve|scripts/(?!run)|ssh |schemathesis")
 TEXT = "".join(f"Line {number} of a text that is long enough to train on.\n" for number in range(200))
-# A run is made tiny, a reader comes back once the queue is empty, and `capacity` may answer that a request does not fit.
+# A run is made tiny, the queue is left to empty, and `capacity` may answer that a request does not fit.
 PRELUDE = f"""set -euo pipefail
 curl() {{ command curl --silent --show-error --fail-with-body "$@"; }}
 spikefit() {{
