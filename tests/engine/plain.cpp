@@ -17,6 +17,7 @@ struct Plain {
   PlainMemory& memory;
   std::map<int64_t, std::vector<float>>& packed;
   int64_t repeat;
+  bool rounds_runs;
 
   Table get(const Tensor& t) const {
     return {t.rows, t.columns, [&](int64_t r, int64_t c) { return memory.get(t, r, c); }};
@@ -96,6 +97,12 @@ struct Plain {
               const double across = gradient(r, c) - values(r, c) * along(r, 0) / static_cast<double>(values.columns);
               return across * memory.get(norm.inverse_rms, r, 0);
             }};
+  }
+
+  // a · bᵀ, in the backward pass.
+  Table gradient_product(const Table& a, const Table& b) const {
+    const cpu::RunLimits limits = cpu::limits_of(cpu::Rounding::bytes);
+    return rounds_runs ? rounded_in_runs(a, limits.a) * transposed(rounded_in_runs(b, limits.b)) : a * transposed(b);
   }
 
   Table affine(const Table& input, const Table& weights, const Tensor& bias) const {
@@ -247,9 +254,10 @@ struct Plain {
   }
 
   void operator()(const op::WeightGradient& op) const {
-    const Table given = get(op.output_gradient);
-    add(op.weight_gradient,
-        transposed(op.unit * get(op.input)) * (op.in_bytes ? transposed(rounded_to_bytes(transposed(given))) : given));
+    const Table input = transposed(op.unit * get(op.input)), given = transposed(get(op.output_gradient));
+    add(op.weight_gradient, op.input.type == DType::f32
+                                ? gradient_product(input, given)
+                                : input * transposed(op.in_bytes ? rounded_to_bytes(given) : given));
     add(op.bias_gradient, column_sums(get(op.output_gradient)));
   }
 
@@ -259,7 +267,7 @@ struct Plain {
       given = rounded_to_bytes(given);
       weights = scale_rows(weights, get(op.weight_scales));
     }
-    const Table gradient = given * transposed(weights);
+    const Table gradient = gradient_product(given, weights);
     set(op.input_gradient, op.neurons.margins ? fire_backward(op.neurons, gradient) : gradient);
   }
 
@@ -418,7 +426,7 @@ struct Plain {
 void PlainBackend::run(const Instruction& instruction, int64_t repeat) {
   // Scratch may be written at any time during the operation.
   memory.claim(instruction.scratch);
-  std::visit(Plain{memory, packed, repeat}, instruction.op);
+  std::visit(Plain{memory, packed, repeat, rounds_runs}, instruction.op);
   memory.claim(instruction.scratch);
 }
 

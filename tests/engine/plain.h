@@ -12,6 +12,7 @@ struct PlainBackend {
   void run(const Instruction& instruction, int64_t repeat);
 
   PlainMemory memory;
+  bool rounds_runs = false;  // Its gradients' products of floats are rounded as backend/cpu/integer_products.h says.
   std::map<int64_t, std::vector<float>> packed;  // The matrix that each Pack was given, by where it put it.
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backend/constants.h"
+#include "backend/cpu/integer_products.h"
 
 namespace spikefit::plain {
 
@@ -88,6 +89,22 @@ inline Table operator*(double factor, const Table& a) {
 inline Table rounded_to_bytes(const Table& a) {
   const Quantized bytes(a);
   return scale_rows(bytes.values, bytes.scales);
+}
+
+// The same where each run of a row has its own scale.
+inline Table rounded_in_runs(Table a, cpu::LineLimits limits) {
+  for (int64_t row = 0; row < a.rows(); ++row) {
+    for (int64_t first = 0; first < a.columns; first += cpu::kRunDepth) {
+      const int64_t end = std::min(a.columns, first + cpu::kRunDepth);
+      double scale = 1e-30, squares[2] = {};
+      for (int64_t c = first; c < end; ++c) {
+        const double half = squares[c / 2 % 2] += a(row, c) * a(row, c);
+        scale = std::max({scale, std::abs(a(row, c)) / limits.largest, std::sqrt(half) / limits.norm});
+      }
+      for (int64_t c = first; c < end; ++c) a(row, c) = scale * std::nearbyint(a(row, c) / scale);
+    }
+  }
+  return a;
 }
 
 }  // namespace spikefit::plain

@@ -58,6 +58,7 @@ class Replay {
     cpu::ThreadPool pool(spec_.threads);
     cpu::Context context{reinterpret_cast<uintptr_t>(arena), spec_.request.precision, products, &pool, plan_.workspace};
     const bool mixed = spec_.request.precision == Precision::mixed;
+    plain_.rounds_runs = mixed && cpu::has_only_avx2();
     const auto check = [&](const Instruction& instruction, int64_t repeat) {
       std::vector<Tensor> ignored = {instruction.scratch, plan_.workspace};
       for (const Tensor& spoiled : ignored) std::memset(arena + spoiled.offset, 0xff, spoiled.bytes());

@@ -111,6 +111,7 @@ class CpuBackend final : public Backend {
 
 void cpu::prepare_kernel(const Context& context, const Op& op) {
   for (const ProductShape& shape : product_shapes(op, context.threads())) {
+    if (takes_integers(shape, context.precision)) continue;
     for (Products& products : context.products) products.prepare(shape);
   }
 }

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "backend/backend.h"
+#include "backend/cpu/integer_products.h"
 #include "backend/cpu/products.h"
 #include "backend/cpu/thread_pool.h"
 #include "backend/layout/cpu.h"
@@ -74,7 +75,8 @@ struct Context {
   }
 
   void multiply(int thread, const ProductShape& shape, const void* a, const void* b, float* c) const {
-    products[thread].multiply(shape, a, b, c);
+    if (!takes_integers(shape, precision)) return products[thread].multiply(shape, a, b, c);
+    multiply_integers(shape, a, b, c, data<std::byte>(workspace) + thread * kWorkspacePerThread);
   }
 
   // How many threads split() gives tasks to. `work` is about how many elements they touch in all.

@@ -34,16 +34,7 @@ void add_gradients(const HeadTile& tile, Rows<float> gradient, const float* hidd
 }
 
 inline constexpr float kLargestShare = 255;
-
-// Offsets from -1/2 to 1/2, of which any run is evenly spread. Rounding with them keeps the sum of many small
-// probabilities, which plain rounding would drop.
-inline constexpr auto kDither = [] {
-  std::array<float, kTileRows + kMostLossTokens> offsets{};
-  for (uint32_t at = 0; at < offsets.size(); ++at) {
-    offsets[at] = static_cast<float>(at * 0x9e3779b9U >> 8) * 0x1p-24F - 0.5F;  // Multiples of the golden ratio.
-  }
-  return offsets;
-}();
+static_assert(kDither.size() >= kTileRows + kMostLossTokens);
 
 // Adds to the bias's gradient, and writes the logits' gradient as bytes twice, since each product needs one scale along
 // its sum: `by_word` in parts of each word's largest, and `by_token` in parts of its token's factor.

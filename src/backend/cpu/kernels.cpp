@@ -11,6 +11,7 @@
 
 #include "backend/constants.h"
 #include "backend/cpu/context.h"
+#include "backend/cpu/dither.h"
 #include "backend/cpu/tilings.h"
 #include "backend/dropout.h"
 

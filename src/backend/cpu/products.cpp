@@ -76,6 +76,8 @@ bool has_bf16() { return has(dnnl_cpu_isa_avx512_core_bf16); }
 
 bool has_int8() { return has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni); }
 
+bool has_only_avx2() { return has(dnnl_cpu_isa_avx2) && !has(dnnl_cpu_isa_avx512_core) && !has_int8(); }
+
 int64_t allowed_vector_targets() {
   // A better target has a lower bit.
   if (has_bf16()) return ~int64_t{0};

@@ -20,6 +20,14 @@ struct Strides {
   auto operator<=>(const Strides&) const = default;
 };
 
+// How far `mixed` may round the two sides of a product of floats. Only integer_products.h does so.
+enum class Rounding {
+  none,
+  shorts,
+  bytes,
+  shares,  // Bytes, where `a` is not negative and the sum of its many small numbers matters.
+};
+
 // c (m, n) = a (m, k) · b (k, n), or += where `accumulate`. c is f32.
 struct ProductShape {
   int64_t m, n, k;
@@ -27,6 +35,7 @@ struct ProductShape {
   Strides a, b, c;
   bool accumulate;
   bool unsigned_a = false;  // For i8.
+  Rounding rounding = Rounding::none;
 
   auto operator<=>(const ProductShape&) const = default;
 };

@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include "backend/cpu/integer_products.h"
+
 namespace spikefit::cpu {
 namespace {
 
@@ -56,7 +58,8 @@ Shapes shapes_of(const op::Loss& op, int threads) {
 }
 
 // Threads share out the rows where there are enough of them, and else the columns.
-TiledProduct tile(int64_t rows, int64_t columns, int64_t depth, DType input, Strides a, Strides b, int threads) {
+TiledProduct tile(int64_t rows, int64_t columns, int64_t depth, DType input, Strides a, Strides b, Rounding rounding,
+                  int threads) {
   const bool by_row = rows >= kMaxLanes * threads;
   return {{rows, 1, kTileRows, by_row ? threads : 1},
           {columns, 64, kTileColumns, by_row ? 1 : threads},
@@ -64,18 +67,23 @@ TiledProduct tile(int64_t rows, int64_t columns, int64_t depth, DType input, Str
           input,
           a,
           b,
-          input == DType::i8};
+          input == DType::i8,
+          rounding};
 }
+
+// A smaller head is too little of a step for rounding its logits to pay.
+constexpr int64_t kLeastRoundedVocabulary = 1024;
 
 }  // namespace
 
 TiledProduct forward_tiling(const Tensor& input, int64_t outputs, int threads) {
-  return tile(input.rows, outputs, input.columns, input.type, {input.columns, 1}, {outputs, 1}, threads);
+  const Rounding rounding = input.rows < kLeastPackedRows ? Rounding::none : Rounding::shorts;
+  return tile(input.rows, outputs, input.columns, input.type, {input.columns, 1}, {outputs, 1}, rounding, threads);
 }
 
 TiledProduct tiling_of(const op::WeightGradient& op, int64_t rows, int threads) {
   const int64_t inputs = op.input.columns, outputs = op.output_gradient.columns;
-  return tile(inputs, outputs, rows, op.input.type, {1, inputs}, {outputs, 1}, threads);
+  return tile(inputs, outputs, rows, op.input.type, {1, inputs}, {outputs, 1}, Rounding::bytes, threads);
 }
 
 TiledProduct tiling_of(const op::Product& op, int threads) {
@@ -83,7 +91,7 @@ TiledProduct tiling_of(const op::Product& op, int threads) {
     return transposed ? Strides{1, side.columns} : Strides{side.columns, 1};
   };
   return tile(op.output.rows, op.output.columns, op.transpose_a ? op.a.rows : op.a.columns, op.a.type,
-              strides(op.a, op.transpose_a), strides(op.b, op.transpose_b), threads);
+              strides(op.a, op.transpose_a), strides(op.b, op.transpose_b), Rounding::shorts, threads);
 }
 
 TiledProduct tiling_of(const op::InputGradient& op, int threads) {
@@ -93,11 +101,14 @@ TiledProduct tiling_of(const op::InputGradient& op, int threads) {
           .depth = outputs,
           .input = op.weights.type,
           .a = {outputs, 1},
-          .b = {1, outputs}};
+          .b = {1, outputs},
+          .rounding = Rounding::bytes};
 }
 
 LossTiling::LossTiling(const op::Loss& op, int threads)
     : operand(op.hidden.type),
+      logit_rounding(op.hidden_gradient && op.weights.rows >= kLeastRoundedVocabulary ? Rounding::shorts
+                                                                                      : Rounding::none),
       pitch(loss_pitch(op)),
       chunks(op.hidden.rows, kMaxLanes, pitch),
       words(op.weights.rows, kLeastLossRows, kTileRows, threads),
@@ -105,20 +116,22 @@ LossTiling::LossTiling(const op::Loss& op, int threads)
 
 ProductShape LossTiling::logits(int64_t word_count, int64_t token_count) const {
   const int64_t d = channels.total;
-  return {word_count, token_count, d, operand, {d, 1}, {1, d}, {pitch, 1}, false};
+  return {word_count, token_count, d, operand, {d, 1}, {1, d}, {pitch, 1}, false, false, logit_rounding};
 }
 
 ProductShape LossTiling::weight_gradient(int64_t word_count, int64_t token_count, int64_t channel_count) const {
   const Strides whole{channels.total, 1}, tile{channels.size, 1};
   if (operand == DType::f32)
-    return {word_count, channel_count, token_count, DType::f32, {pitch, 1}, whole, whole, true};
+    return {word_count, channel_count, token_count, DType::f32, {pitch, 1},
+            whole,      whole,         true,        false,      Rounding::shares};
   return {word_count, channel_count, token_count, DType::i8, {pitch, 1}, whole, tile, false, true};
 }
 
 ProductShape LossTiling::hidden_gradient(int64_t word_count, int64_t token_count, int64_t channel_count) const {
   const Strides whole{channels.total, 1}, tile{channels.size, 1};
   if (operand == DType::f32)
-    return {token_count, channel_count, word_count, DType::f32, {1, pitch}, whole, whole, true};
+    return {token_count, channel_count, word_count, DType::f32, {1, pitch},
+            whole,       whole,         true,       false,      Rounding::shares};
   return {token_count, channel_count, word_count, DType::i8, {1, pitch}, tile, tile, false, true};
 }
 

@@ -38,10 +38,11 @@ struct TiledProduct {
   DType input;
   Strides a, b;
   bool unsigned_a = false;
+  Rounding rounding = Rounding::none;
 
   int64_t tiles() const { return rows.count * columns.count; }
   ProductShape shape(int64_t m, int64_t n) const {
-    return {m, n, depth, input, a, b, {columns.size, 1}, false, unsigned_a};
+    return {m, n, depth, input, a, b, {columns.size, 1}, false, unsigned_a, rounding};
   }
 };
 
@@ -63,6 +64,7 @@ struct LossTiling {
   ProductShape hidden_gradient(int64_t word_count, int64_t token_count, int64_t channel_count) const;
 
   DType operand;
+  Rounding logit_rounding;
   int64_t pitch;
   Tiles chunks, words, channels;
 };

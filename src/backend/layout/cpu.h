@@ -26,6 +26,8 @@ inline constexpr int64_t kWorkspacePerThread = kLibraryBytes + kResidentScratchB
 bool has_bf16();
 // Whether it sums products of bytes exactly, and faster than those of wider numbers.
 bool has_int8();
+// Whether it has AVX2, but neither of those, nor wider vectors.
+bool has_only_avx2();
 
 // A piece of a matrix that stays in the first-level cache while rows of it are summed. Under `mixed` it holds 128
 // columns of int16, each scaled so that no sum of its rows can overflow: such a sum is exact. Under `fp32` it holds
