@@ -1,5 +1,6 @@
 """One timed training run, of spikefit or of a peer, in a process of its own."""
 
+import copy
 import dataclasses
 import json
 import os
@@ -31,11 +32,13 @@ class Shape:
         fields = list(dataclasses.asdict(self).items())[1:]
         return [text for name, value in fields for text in ("--" + name.replace("_", "-"), str(value))]
 
+    def rows_per_token(self) -> int:
+        return 1 if self.neuron_type in {"ILIF", "ReLU"} else self.time_steps
+
     def dense_flops_per_token(self) -> int:
         """Of the matrices, forward and backward, if spikes were multiplied like any other number."""
         block = 12 if self.architecture == "dense_chronospike" else 8
-        rows = 1 if self.neuron_type in {"ILIF", "ReLU"} else self.time_steps
-        return 6 * self.d_model * (block * self.d_model * self.num_blocks * rows + self.vocab_size)
+        return 6 * self.d_model * (block * self.d_model * self.num_blocks * self.rows_per_token() + self.vocab_size)
 
     def steps_for(self, flops: float, least: int) -> int:
         return max(least, min(20 * least, round(flops / self.dense_flops_per_token() / self.batch_size / self.seq_len)))
@@ -82,13 +85,22 @@ class Runner:
     def __init__(self, folder: Path, text: Path | None, device: str, validates: bool = False) -> None:
         """`folder` is scratch space. With no text it uses the manual. `validates` has the peer report its loss."""
         self.validates = validates
+        self.seconds: float | None = None
         self.folder, self.device, self.text = folder, device, text or folder / "text.txt"
         if text is None:
             pages = [*sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "reference").glob("*.py"))]
             self.text.write_bytes(b"".join(page.read_bytes() for page in pages) * 8)
 
+    def within(self, seconds: float) -> "Runner":
+        """A runner that ends a command after this time, and raises subprocess.TimeoutExpired."""
+        limited = copy.copy(self)
+        limited.seconds = seconds
+        return limited
+
     def _json(self, command: list[str], env: dict[str, str]) -> Any:
-        done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, env=os.environ | env, capture_output=True, text=True, check=False, timeout=self.seconds
+        )
         if done.returncode != 0:
             raise RuntimeError(f"{' '.join(command)} failed: {(done.stdout + done.stderr)[-2000:]}")
         return json.loads(done.stdout)
@@ -125,6 +137,7 @@ class Runner:
         command = [sys.executable, str(ROOT / script), str(self.text), *shape.flags(), "--steps", str(steps), *flags]
         command += ["--vocab-size", str(shape.vocab_size), "--device", self.device]
         command += [] if self.validates else ["--skip-validation"]
-        figures = self._json(command, env | {"PYTHONPATH": str(ROOT / "reference")})
+        paths = filter(None, [str(ROOT / "reference"), os.environ.get("PYTHONPATH")])
+        figures = self._json(command, env | {"PYTHONPATH": os.pathsep.join(paths)})
         peak_mb = figures["peak_device_mb" if self.device == "cuda" else "peak_rss_mb"]
         return Figures(figures["tokens_per_second"], peak_mb, validation_loss=figures["validation_loss"])
