@@ -22,6 +22,18 @@ int64_t seconds_in(const Json& time) {
   return ::timegm(&parts);
 }
 
+// An object that grows by itself copies all that it holds, so this moves its values to a larger one first.
+void append(Json& object, std::string_view name, Json value) {
+  auto& entries = object.get_ref<Json::object_t&>();
+  if (entries.size() == entries.capacity()) {
+    Json::object_t larger;
+    larger.reserve(4 * std::max<size_t>(entries.size(), 1));
+    for (auto& [key, held] : entries) larger.emplace_back(key, std::move(held));
+    entries.swap(larger);
+  }
+  entries.emplace_back(name, std::move(value));
+}
+
 }  // namespace
 
 Json reference(Json& named, std::string_view name, const std::function<Json()>& make) {
@@ -43,7 +55,7 @@ std::string iso_time(int64_t seconds) {
 void KeyForm::put(Json& object, Json value) const {
   if (kind == KeyKind::omitted_unset && value.is_null()) return;
   if (kind == KeyKind::time && !value.is_null()) value = iso_time(value.get<int64_t>());
-  object.get_ref<Json::object_t&>().emplace_back(std::string(name), std::move(value));
+  append(object, name, std::move(value));
 }
 
 void KeyForm::take(const Json& object, const std::function<void(const Json&)>& store) const {
@@ -72,7 +84,9 @@ size_t Enumeration::index_of(const Json& value) const {
 
 Json Codec<std::vector<Message::Argument>>::write(const std::vector<Message::Argument>& arguments) {
   Json object = Json::object();
-  for (const auto& [name, value] : arguments) object[name] = value.code.empty() ? Json(value.text) : wire::write(value);
+  for (const auto& [name, value] : arguments) {
+    if (!object.contains(name)) append(object, name, value.code.empty() ? Json(value.text) : wire::write(value));
+  }
   return object;
 }
 

@@ -45,6 +45,12 @@ TEST(Hash, MatchesThePublishedVector) {
   EXPECT_EQ(sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
+TEST(Json, KeepsEveryValueInItsPlace) {
+  const std::string text = R"({"b":[1,-2,0.5,[],{"b":null,"a":{}}],"a":{"a":[true,"b"]},"":18446744073709551615})";
+  EXPECT_EQ(dump_json(parse_json(text, "The body")), text);
+  EXPECT_EQ(parse_json("7", "The body"), 7);
+}
+
 TEST(Json, RefusesDeepRepeatedAndBrokenText) {
   const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
   const auto refused = [](const std::string& text, const char* words) {

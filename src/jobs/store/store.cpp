@@ -102,6 +102,8 @@ std::vector<Record> list_jobs(Database& store, const JobFilter& filter, int64_t 
 }
 
 int64_t count_jobs(Database& store, const JobFilter& filter) {
+  // With no condition, SQLite counts an index's entries and does not read the records.
+  if (!filter.name && !filter.state && !filter.sweep) return store.number("SELECT count(*) FROM jobs");
   if (filter.state) live_jobs(store);
   return store.number((std::string("SELECT count(*) FROM jobs ") + kMatching).c_str(),
                       {filter.name, state_name(filter), filter.sweep});
