@@ -351,6 +351,7 @@ class Metric(TypedDict):
     step: int
     train_loss: float | None
     validation_loss: float | None
+    validation_step: int | None
     learning_rate: float | None
     gradient_norm: float | None
     tokens_per_second: float | None

@@ -142,6 +142,7 @@ const Object<MetricRow>& describe(Of<MetricRow>) {
     {"step", &MetricRow::step},
     {"train_loss", &MetricRow::train_loss},
     {"validation_loss", &MetricRow::validation_loss},
+    {"validation_step", &MetricRow::validation_step},
     {"learning_rate", &MetricRow::learning_rate},
     {"gradient_norm", &MetricRow::gradient_norm},
     {"tokens_per_second", &MetricRow::tokens_per_second},

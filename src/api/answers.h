@@ -44,6 +44,7 @@ struct MetricRow {
   int64_t step = 0;
   std::optional<double> train_loss;
   std::optional<double> validation_loss;
+  std::optional<int64_t> validation_step;  // Where that loss was measured, which a thinned row's `step` does not say.
   std::optional<double> learning_rate;
   std::optional<double> gradient_norm;
   std::optional<double> tokens_per_second;

@@ -58,6 +58,7 @@ Json metrics(const std::string& job_id, const MetricsQuery& query) {
                   .learning_rate = step.learning_rate,
                   .gradient_norm = step.gradient_norm,
                   .tokens_per_second = step.tokens_per_second};
+    if (step.validation_loss) row.validation_step = metric.validation_step;
     if (!metric.firing_rates.empty() && metric.firing_rates.size() == selection.layers.size()) {
       wire::Entries<double>& rates = row.firing_rates.emplace();
       for (size_t layer = 0; layer < selection.layers.size(); ++layer) {

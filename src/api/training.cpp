@@ -9,6 +9,7 @@
 #include "jobs/heartbeat.h"
 #include "jobs/launch/forecast.h"
 #include "jobs/launch/launch.h"
+#include "jobs/launch/text_check.h"
 #include "jobs/locks.h"
 #include "jobs/store/store.h"
 #include "request/request.h"
@@ -37,6 +38,9 @@ Capacity api::check(const Request& request, const CapacityOptions& options, jobs
   const Memory memory = imagined ? *imagined : read_memory(*query.request.device, 0, request.gpu);
   Capacity report = assess(query, memory);
   report.estimated_seconds = jobs::forecast_seconds(query, memory);
+  if (const std::optional<Message> objection = jobs::text_objection(request)) {
+    report.notes.push_back(message("text_unusable", "A launch would be refused. {cause}", *objection));
+  }
   return report;
 }
 

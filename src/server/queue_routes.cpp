@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/answers.h"
+#include "api/keyed.h"
 #include "api/local.h"
 #include "api/queue/queue_json.h"
 #include "jobs/queue/queue.h"
@@ -16,7 +17,9 @@ using Given = const Arguments&;
 QueueOptions options_of(Given given) { return {.parallel = given.query.value("parallel", QueueOptions().parallel)}; }
 
 Reply add_entry(Given given) {
-  const QueueEntry entry = enqueue(api::read_request(given.body), options_of(given));
+  const QueueEntry entry = given.query.contains("key")
+                               ? api::enqueue_once(given.query["key"], given.body, options_of(given))
+                               : enqueue(api::read_request(given.body), options_of(given));
   Reply reply = json_reply(wire::write(entry));
   reply.headers["Location"] = under_api("/queue/" + entry.entry_id);
   return reply;
@@ -47,7 +50,9 @@ std::vector<Route> queue_routes() {
     1, jobs::kMaxParallel};
   return {
     {.method = "POST", .path = under_api("/queue"), .name = "enqueue",
-     .summary = "Check a request, and let it wait for its turn", .parameters = {parallel},
+     .summary = "Check a request, and let it wait for its turn",
+     .parameters = {parallel, {"key", FieldType::text,
+                               "12 hexadecimal digits. The entry is entry-KEY, and a repeated call gives that entry."}},
      .takes = schema<Request>, .status = 202, .gives = schema<QueueEntry>, .may_wait = true, .handle = add_entry},
     {.method = "GET", .path = under_api("/queue"), .name = "queue",
      .summary = "List the entries that wait or whose job is live", .gives = schema<Queue>,

@@ -7,6 +7,7 @@
 #include "api/answers.h"
 #include "api/api.h"
 #include "api/evaluation.h"
+#include "api/keyed.h"
 #include "api/queue/queue_json.h"
 #include "base/error.h"
 #include "base/spelling.h"
@@ -50,7 +51,11 @@ Reply capacity(Given given) {
                                                .ranks = given.query.value("ranks", int64_t{1})}));
 }
 
-Json start_job(Given given) { return api::start_job(given.body, given.call.is_wanted); }
+Json start_job(Given given) {
+  const auto key = optional<std::string>(given, "key");
+  return key ? api::start_job_once(*key, given.body, given.call.is_wanted)
+             : api::start_job(given.body, given.call.is_wanted);
+}
 
 Reply list_jobs(Given given) {
   JobFilter filter{.name = optional<std::string>(given, "name"), .sweep = optional<std::string>(given, "sweep")};
@@ -155,6 +160,7 @@ std::vector<Route> table() {
   const std::vector<Parameter> paging = {
     {"limit", integer, "The most entries to give; 50 unless given", 1, 1000},
     {"offset", integer, "How many newer entries to pass over"}};
+  const Parameter key = {"key", text, "12 hexadecimal digits. The job is job-KEY, and a repeated call gives that job."};
   return {
     {.method = "POST", .path = under_api("/training-capacity"), .name = "capacity",
      .summary = "Say whether a request fits now. It creates, changes and downloads nothing.",
@@ -163,11 +169,12 @@ std::vector<Route> table() {
                     {"ranks", integer, "Report for one of this many processes", 1, 65536}},
      .takes = schema<Request>, .gives = schema<Capacity>, .handle = capacity},
     {.method = "POST", .path = under_api("/train/start"), .name = "start",
-     .summary = "Check a request, and start its job", .takes = schema<Request>, .status = 202, .gives = schema<Job>,
+     .summary = "Check a request, and start its job", .parameters = {key},
+     .takes = schema<Request>, .status = 202, .gives = schema<Job>,
      .may_wait = true, .handle = [](Given given) { return job_reply(start_job(given)); }},
     {.method = "POST", .path = under_api("/train"), .name = "train",
      .summary = "Check a request, and answer when its job has ended. The job outlives the connection.",
-     .takes = schema<Request>, .gives = schema<Job>, .may_wait = true, .handle = train},
+     .parameters = {key}, .takes = schema<Request>, .gives = schema<Job>, .may_wait = true, .handle = train},
 
     {.method = "GET", .path = under_api("/jobs"), .name = "jobs", .summary = "List jobs, newest first",
      .parameters = {paging[0], paging[1], {"name", text, "Only the jobs with exactly this name"},

@@ -7,6 +7,7 @@ import json
 import random
 import re
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
@@ -110,6 +111,42 @@ def test_every_route_does_its_job_as_documented(driver, spikefit):
         call("get", route + "/{id}", id=id, status=404)
     assert call("post", "clean", query="?dry_run=true")["dry_run"]
     assert call.unused == set()
+
+
+@pytest.mark.parametrize(("route", "kind"), [("train/start", "job"), ("queue", "entry")])
+def test_a_launch_with_a_key_happens_once(server, route, kind):
+    request, address = TINY | {"device": "cpu"}, f"{route}?key=0123456789ab"
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda _: server.post(address, request).json, range(4)))
+    assert [answer[f"{kind}_id"] for answer in answers] == [f"{kind}-0123456789ab"] * 4
+    job_id = wait_for(lambda: server.post(address, request).json["job_id"])
+    assert server.ended(job_id)["state"] == "completed"
+    assert server.post(address, request | {"seed": 1}).detail["code"] == "key_reused"
+    assert server.post(f"{route}?key=../../etc/pw", request).detail["code"] == "bad_key"
+    assert server.get("jobs").json["total"] == 1
+
+
+def test_a_thinned_row_says_where_its_validation_loss_was_measured(server):
+    job_id = server.post("train", TINY | {"device": "cpu", "steps": 12, "eval_every": 5}).json["job_id"]
+    rows = server.get(f"jobs/{job_id}/metrics?max_points=3").json["metrics"]
+    assert [(row["step"], row["validation_step"]) for row in rows] == [(4, None), (8, 5), (12, 12)]
+
+
+def test_the_report_objects_to_just_the_texts_that_a_launch_refuses(server):
+    records = b'{"text": "a b c d e f g h"}\n' * 3
+    dataset = server.post("datasets?name=short.jsonl", records).json["dataset_id"]
+    bpe, word = (server.post(f"datasets/{dataset}/tokenizer?kind={kind}").json["name"] for kind in ("bpe", "word"))
+    for tokenizer in ("byte", bpe, word):
+        request = TINY | {"device": "cpu", "tokenizer": tokenizer, "dataset": dataset, "validation_fraction": 0}
+
+        def objections(fields):
+            notes = server.post("training-capacity", fields).json["notes"]
+            return [note["arguments"]["cause"] for note in notes if note["code"] == "text_unusable"]
+
+        refusal = server.post("train/start", request | {"seq_len": 64}).detail
+        assert [cause["message"] for cause in objections(request | {"seq_len": 64})] == [refusal["message"]]
+        assert objections(request | {"seq_len": int(refusal["arguments"]["tokens"]) - 1}) == []
+    assert objections(request | {"dataset": "0123456789abcdef"})[0]["code"] == "request_dataset_not_found"
 
 
 def test_the_request_schema_has_the_servers_own_limits(server):

@@ -1,7 +1,6 @@
 // The SDK's functions on the queue.
 #include "jobs/queue/queue.h"
 
-#include "jobs/locks.h"
 #include "jobs/queue/take_up.h"
 #include "jobs/store/store.h"
 #include "request/request.h"
@@ -10,13 +9,7 @@ namespace spikefit {
 
 QueueEntry enqueue(const Request& request, const QueueOptions& options) {
   validate(request);
-  const Descriptor lease = jobs::lease_home();
-  const jobs::NewEntry prepared = jobs::prepare_entry(request, options);
-  jobs::Database store(jobs::Database::IfMissing::create);
-  const std::vector<jobs::Entry> added = jobs::add_entries(store, [&] { return std::vector{prepared}; });
-  // Without this limit, adding many entries one by one would take quadratic time.
-  constexpr int64_t kMostForecast = 20;
-  return jobs::read_entry(store, added.front().entry_id, kMostForecast);
+  return jobs::add_entry(request, options);
 }
 
 Queue list_queue() {

@@ -46,12 +46,16 @@ void require_own_destination(Database& store, const Job& job) {
 Descriptor create(Launch& launch, const Capacity& capacity) {
   Record& record = launch.record;
   Database store(Database::IfMissing::create);
-  const std::string job_id = "job-" + random_hex(6);
+  const std::string job_id = launch.new_id.empty() ? "job-" + random_hex(6) : launch.new_id;
   record.job.job_id = job_id;
   record.job.created_at = now();
   mark_starting(record, capacity);
+  // A chosen id may be another job's, whose folder must stay.
+  bool is_own_folder = launch.new_id.empty();
   try {
     Descriptor lock = try_lock_job(job_id);
+    is_own_folder = is_own_folder || (lock && !is_model_or_job(store, job_id));
+    if (!is_own_folder) fail(ErrorKind::conflict, "job_exists", "{job_id} exists already.", job_id);
     // The base is copied, because the job that it belongs to deletes its checkpoints as it goes on.
     if (launch.base_checkpoint) launch.base_checkpoint->copy_to(base_folder(job_id));
     store.transaction([&] {
@@ -64,7 +68,7 @@ Descriptor create(Launch& launch, const Capacity& capacity) {
     });
     return lock;
   } catch (...) {
-    remove_tree(job_folder(job_id));
+    if (is_own_folder) remove_tree(job_folder(job_id));
     throw;
   }
 }
@@ -155,9 +159,11 @@ Launch prepare_restart(const std::string& job_id, Peers& peers, const std::optio
   return launch;
 }
 
-Job start_job(const Request& request, const TrainOptions& options) {
+Job start_job(const Request& request, const TrainOptions& options, const std::string& new_id) {
   Peers alone;
-  return launch_worker(request, prepare_start(request, options, alone), options.gate, alone);
+  Launch launch = prepare_start(request, options, alone);
+  launch.new_id = new_id;
+  return launch_worker(request, std::move(launch), options.gate, alone);
 }
 
 Job resume_job(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu) {

@@ -19,7 +19,13 @@ struct Launch {
   Descriptor lease{};
   // Runs in the transaction that makes a new job. If it throws, there is no job.
   std::function<void(Database& store, const std::string& job_id)> on_create{};
+  std::string new_id{};  // For a new job; a random one if empty. If a job has it, the launch fails as `conflict`.
 };
+
+// The dataset that this field of a request names. Throws InvalidRequest if there is none.
+text::Dataset named_dataset(const std::string& field, const std::string& id);
+// Whether a text is long enough for the request's windows under any real tokenizer, with half of it held out.
+bool is_ample(const text::Dataset& dataset, const Request& request);
 
 // The files as a dataset. The caller holds a lease on the home.
 text::Dataset store_text(const Text& text, text::Use use = text::Use::read);
@@ -41,7 +47,7 @@ Descriptor enlist(Launch& launch, const Capacity& capacity);
 // Enlists the launch and starts its worker. If the worker cannot be started, the job has failed.
 Job start_admitted(Launch& launch, const Admission& admission);
 
-Job start_job(const Request& request, const TrainOptions& options);
+Job start_job(const Request& request, const TrainOptions& options, const std::string& new_id = {});
 Job resume_job(const std::string& job_id, const Gate& gate, const std::optional<std::string>& gpu = {});
 
 }  // namespace spikefit::jobs

@@ -13,9 +13,6 @@
 namespace spikefit::jobs {
 namespace {
 
-// A text with this many bytes for each token of a window is long enough under any real tokenizer, half held out.
-constexpr int64_t kAmpleBytesPerToken = 128;
-
 std::optional<text::Dataset> find_if_stored(const std::string& id) {
   try {
     return text::find_dataset(home_path(), id);
@@ -23,11 +20,6 @@ std::optional<text::Dataset> find_if_stored(const std::string& id) {
     if (error.kind() != ErrorKind::not_found) throw;
     return {};
   }
-}
-
-text::Dataset named_dataset(const std::string& field, const std::string& id) {
-  if (auto dataset = find_if_stored(id)) return *std::move(dataset);
-  fail_field(field, "request_dataset_not_found", "There is no dataset '{id}'.", id);
 }
 
 text::Dataset base_dataset(const std::string& field, const std::string& id) {
@@ -103,9 +95,7 @@ text::Tokenizer pin_tokenizer(Record& record, const std::string& name) {
 // Refuses a text that is too short, and gives the steps where they can be known. A long text is tokenized later.
 std::optional<int64_t> steps_of(const Request& request, const text::Dataset& training,
                                 const std::optional<text::Dataset>& validation, const text::Tokenizer& tokenizer) {
-  const auto is_long = [&](const text::Dataset& dataset) {
-    return !tokenizer.is_byte() && dataset.bytes > kAmpleBytesPerToken * (request.seq_len + 1);
-  };
+  const auto is_long = [&](const text::Dataset& dataset) { return !tokenizer.is_byte() && is_ample(dataset, request); };
   // Its bytes stand in for a long text's tokens: either is enough.
   const auto tokens = [&](const text::Dataset& dataset) {
     return tokenizer.is_byte() || is_long(dataset) ? dataset.bytes
@@ -116,6 +106,16 @@ std::optional<int64_t> steps_of(const Request& request, const text::Dataset& tra
 }
 
 }  // namespace
+
+text::Dataset named_dataset(const std::string& field, const std::string& id) {
+  if (auto dataset = find_if_stored(id)) return *std::move(dataset);
+  fail_field(field, "request_dataset_not_found", "There is no dataset '{id}'.", id);
+}
+
+bool is_ample(const text::Dataset& dataset, const Request& request) {
+  constexpr int64_t kAmpleBytesPerToken = 128;
+  return dataset.bytes > kAmpleBytesPerToken * (request.seq_len + 1);
+}
 
 text::Dataset store_text(const Text& text, text::Use use) {
   return text::add_dataset(make_home(), text.paths,

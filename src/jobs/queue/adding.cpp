@@ -6,6 +6,7 @@
 #include "base/spelling.h"
 #include "jobs/home.h"
 #include "jobs/launch/launch.h"
+#include "jobs/locks.h"
 #include "jobs/queue/line.h"
 #include "jobs/queue/queue.h"
 #include "jobs/queue/take_up.h"
@@ -103,6 +104,17 @@ std::vector<Entry> add_entries(Database& store, const std::function<std::vector<
   }
   try_take_up_queue();
   return added;
+}
+
+QueueEntry add_entry(const Request& request, const QueueOptions& options, const std::string& entry_id) {
+  const Descriptor lease = lease_home();
+  NewEntry prepared = prepare_entry(request, options);
+  prepared.entry.entry_id = entry_id;
+  Database store(Database::IfMissing::create);
+  const std::vector<Entry> added = add_entries(store, [&] { return std::vector{prepared}; });
+  // Without this limit, adding many entries one by one would take quadratic time.
+  constexpr int64_t kMostForecast = 20;
+  return read_entry(store, added.front().entry_id, kMostForecast);
 }
 
 }  // namespace spikefit::jobs

@@ -76,7 +76,8 @@ void insert_entry(Database& store, Entry& entry, Record record) {
   if (store.version() < kStoreVersion) fail_on_file("write", store.path(), EBUSY);
   // The order holds even if the clock is set back.
   entry.ticket = std::max(ticket_now(), store.number("SELECT max(ticket) FROM queue") + 1);
-  record.job.job_id = entry.entry_id = "entry-" + random_hex(6);
+  if (entry.entry_id.empty()) entry.entry_id = "entry-" + random_hex(6);
+  record.job.job_id = entry.entry_id;
   store.run(
       "INSERT INTO queue (ticket, entry_id, host, devices, parallel, sweep, varied, out, record) "
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

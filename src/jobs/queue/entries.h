@@ -26,7 +26,7 @@ struct Entry {
   std::string device;  // The one that it started on.
 };
 
-// Call it inside a transaction. It gives the entry its id and its ticket.
+// Call it inside a transaction. It gives the entry its ticket, and an id if it has none.
 void insert_entry(Database& store, Entry& entry, Record record);
 // The job that the entry is to become, under the entry's id. Fails as `damaged` or `not_found`.
 Record record_of(Database& store, const Entry& entry);

@@ -22,6 +22,8 @@ struct NewEntry {
 NewEntry prepare_entry(const Request& request, const QueueOptions& options);
 // Stores all that `choose` gives or none, and has the runner start them. `choose` runs inside the transaction.
 std::vector<Entry> add_entries(Database& store, const std::function<std::vector<NewEntry>()>& choose);
+// Both steps, for one request. Its id is a random one unless given.
+QueueEntry add_entry(const Request& request, const QueueOptions& options, const std::string& entry_id = {});
 
 CapacityQuery query_of(const Record& record);
 Message waiting_in_line();

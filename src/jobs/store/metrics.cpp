@@ -34,7 +34,10 @@ void merge(Metric& row, Metric& next, int64_t count) {
     row.report.*mean += (next.report.*mean - row.report.*mean) / static_cast<double>(count);
   }
   row.report.step = next.report.step;
-  if (next.report.validation_loss) row.report.validation_loss = next.report.validation_loss;
+  if (next.report.validation_loss) {
+    row.report.validation_loss = next.report.validation_loss;
+    row.validation_step = next.report.step;
+  }
   if (!next.firing_rates.empty()) row.firing_rates = std::move(next.firing_rates);
 }
 
@@ -54,7 +57,7 @@ void drop_in_pieces(Database& store, const std::string& job_id) {
 }  // namespace
 
 void add_metrics(Database& store, const std::string& job_id, std::span<const Metric> metrics) {
-  for (const auto& [step, rates] : metrics) {
+  for (const auto& [step, rates, validation_step] : metrics) {
     store.run(
         "INSERT OR REPLACE INTO metrics (job_id, step, train_loss, gradient_norm, learning_rate, tokens_per_second,"
         " validation_loss, firing_rates) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",

@@ -14,6 +14,7 @@ namespace spikefit::jobs {
 struct Metric {
   StepReport report;
   std::vector<float> firing_rates;  // In the order of layer_names(); empty on a step that did not measure them.
+  int64_t validation_step = 0;      // In a row that read_metrics() gives: the step of its validation loss.
 };
 
 void add_metrics(Database& store, const std::string& job_id, std::span<const Metric> metrics);

@@ -319,6 +319,7 @@ export type Metric = {
   step: number;
   train_loss: number | null;
   validation_loss: number | null;
+  validation_step: number | null;
   learning_rate: number | null;
   gradient_norm: number | null;
   tokens_per_second: number | null;
