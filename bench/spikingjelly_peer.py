@@ -1,14 +1,13 @@
 """reference/train.py, with SpikingJelly 2.0's LIF neurons in the same model. It takes the same arguments."""
 
 import math
-import runpy
-from pathlib import Path
 
 import torch
 from spikingjelly.activation_based import functional, surrogate
 from torch import Tensor
 
 import model
+import train
 
 # This arctangent has the reference's surrogate as its slope, but for a constant factor.
 SURROGATE = surrogate.ATan(8 / math.pi)
@@ -28,4 +27,4 @@ class Fire:
 
 if __name__ == "__main__":
     vars(model)["Fire"] = Fire
-    runpy.run_path(str(Path(model.__file__).with_name("train.py")), run_name="__main__")
+    train.main()
