@@ -225,6 +225,8 @@ struct InputGradient {
   Neurons neurons;
   Tensor input_gradient;  // Operand.
   Tensor weight_scales;   // For i8.
+  // All the rows of a token are equal in `output_gradient`, so a back end may multiply only one.
+  bool same_in_time = false;
 };
 
 // In place, from the gradient of the spikes to that of the current.

@@ -40,6 +40,7 @@ void Layers::record_block_backward(int64_t number, const Backward& backward, con
   block_ = number;
   stream_ = stream;
   places_ = places;
+  stream_is_from_readout_ = number + 1 == request_.num_blocks;
   backward(*this);
 }
 
@@ -193,7 +194,8 @@ Tensor Layers::matrix_backward(const Linear& linear, const op::Neurons& input, c
   const Planner::Scope scope(planner());
   const op::Matrix weights = matrix_for(linear, Direction::backward);
   recorder_.emit(op::InputGradient{gradient, weights.quantized ? weights.quantized : weights.operand,
-                                   with_penalty(through), input_gradient, weights.scales});
+                                   with_penalty(through), input_gradient, weights.scales,
+                                   stream_is_from_readout_ && gradient.offset == stream_.operand.offset});
   return input_gradient;
 }
 
@@ -223,6 +225,7 @@ Tensor Layers::trace_backward(const Tensor& gradient) {
 
 void Layers::encode_backward(const Encoded& encoded, const Tensor& gradient) {
   recorder_.emit(op::EncodeBackward{gradient, with_penalty(encoded.neurons), request_.seq_len, encoded.norm, stream_});
+  stream_is_from_readout_ = false;
 }
 
 }  // namespace spikefit

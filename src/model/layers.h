@@ -122,6 +122,7 @@ class Layers {
   int64_t rows_;
   op::Heads heads_;
   op::Stream stream_;
+  bool stream_is_from_readout_ = false;  // Its gradient is then the same at each time step.
   GradientPlaces places_;
   int64_t block_ = 0;
   int64_t drops_ = 0;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/dropout.h"
+#include "backend/layout/cpu.h"
 #include "backend/scalar_maths.h"
 #include "plain_table.h"
 
@@ -254,7 +255,10 @@ struct Plain {
   }
 
   void operator()(const op::WeightGradient& op) const {
-    const Table input = transposed(op.unit * get(op.input)), given = transposed(get(op.output_gradient));
+    const Table input = transposed(op.unit * get(op.input));
+    Table given = transposed(get(op.output_gradient));
+    const cpu::LineLimits seven_bits{cpu::Panel::kLargestSevenBits, HUGE_VALF};
+    if (rounds_runs && op.input.type == DType::bit) given = rounded_in_runs(given, seven_bits);
     add(op.weight_gradient, op.input.type == DType::f32
                                 ? gradient_product(input, given)
                                 : input * transposed(op.in_bytes ? rounded_to_bytes(given) : given));

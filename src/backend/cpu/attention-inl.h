@@ -26,12 +26,6 @@ float gather_queries(const Head& head, Span queries, const HeadScratch& scratch)
   return most;
 }
 
-// The keys that can matter to these queries, whose q·k is at most `largest_product`. They start at a whole vector.
-Span keys_that_matter(const Head& head, Span queries, float largest_product) {
-  const int64_t first = std::max<int64_t>(0, queries.first - negligible_lag(largest_product, head.scale, head.slope));
-  return {first / kMaxLanes * kMaxLanes, queries.end};
-}
-
 // Fills `weights` with the softmax's numerators, and `inverses` with 1 / their sums. A negligible key's is exactly 0,
 // so that a query's result does not depend on the others that it is taken with.
 template <bool Bits>
@@ -179,7 +173,13 @@ void attend_backward(const Context& context, const op::AttentionBackward& op, co
 void run(const Context& context, const op::AttentionBackward& op) {
   const auto kernel = op.read_gradient.type == DType::f32 ? attend_backward<float> : attend_backward<Half>;
   split_heads(context, op.qkv, op.heads, [&](const Head& head, int thread) HWY_ATTR {
-    kernel(context, op, head, context.thread_scratch(op, thread));
+    const auto scratch = context.thread_scratch(op, thread);
+#if HWY_TARGET == HWY_AVX2
+    if (head.type == DType::bit && op.read_gradient.type == DType::f32) {
+      return attend_backward_by_events(context, op, head, scratch.events);
+    }
+#endif
+    kernel(context, op, head, scratch);
   });
 }
 

@@ -1,19 +1,72 @@
 // Event-driven products. Spikes times a matrix is, for each row of spikes, the sum of the matrix's rows that fired.
 
-inline constexpr int64_t kPanelVectors = Panel::kRowBytes / (kLanes * 4);
+enum class PanelType { floats, shorts, bytes };
+
+PanelType weight_panels(Precision precision) {
+  return precision == Precision::mixed ? PanelType::shorts : PanelType::floats;
+}
+
+PanelType gradient_panels(Precision precision) {
+  return precision == Precision::mixed && has_only_avx2() ? PanelType::bytes : weight_panels(precision);
+}
+
+int64_t width_of(PanelType type) {
+  return Panel::columns(type == PanelType::floats ? Precision::fp32 : Precision::mixed);
+}
+
+// Each word gets a byte from each of four vectors of columns. value(row, column) reads the matrix, and
+// fetch_ahead(row, column) prefetches the four vectors after those.
+template <typename Value, typename Fetch>
+HWY_INLINE void pack_bytes(const Value& value, int64_t rows, const Fetch& fetch_ahead, Panel& panel) {
+  auto* bytes = reinterpret_cast<uint8_t*>(panel.values);
+  std::fill_n(bytes + Panel::kRows * Panel::kMaxColumns, Panel::kMaxColumns, Panel::kByteZero);
+  for (int64_t first = 0; first < Panel::kMaxColumns; first += 4 * kLanes) {
+    Lane sum[4], largest[4], inverse[4];
+    HWY_UNROLL(4) for (int64_t v = 0; v < 4; ++v) sum[v] = largest[v] = splat(0);
+    for (int64_t row = 0; row < rows; ++row) {
+      HWY_UNROLL(4) for (int64_t v = 0; v < 4; ++v) {
+        const Lane x = value(row, first + v * kLanes);
+        sum[v] += x;
+        largest[v] = hn::Max(largest[v], hn::Abs(x));
+      }
+    }
+    HWY_UNROLL(4) for (int64_t v = 0; v < 4; ++v) {
+      const Lane scale = largest[v] * splat(1.0F / Panel::kLargestSevenBits) + splat(kLeastScale);
+      inverse[v] = splat(1) / scale;
+      store(scale, panel.scale + first + v * kLanes);
+      store(sum[v], panel.sum + first + v * kLanes);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      fetch_ahead(row, first);
+      const auto whole = [&](int64_t v) SPIKEFIT_LANES {
+        const Lane shift = splat(kRoundingShift + Panel::kByteZero);
+        return hn::BitCast(kWords, hn::MulAdd(value(row, first + v * kLanes), inverse[v], shift));
+      };
+      const auto low = (whole(0) | hn::ShiftLeft<8>(whole(1))) & hn::Set(kWords, 0xffff);
+      hn::Store(low | hn::ShiftLeft<16>(whole(2)) | hn::ShiftLeft<24>(whole(3)), kWords,
+                reinterpret_cast<uint32_t*>(bytes + row * Panel::kMaxColumns + first));
+    }
+  }
+}
 
 // Packs up to Panel::kRows rows of up to Panel::columns() columns, or exactly that many where `Whole`. It also
 // prefetches `next`, where the next panel's values start.
 template <bool Whole, typename From>
-void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precision, Panel& panel, const From* next) {
+void pack_panel(Rows<From> from, int64_t rows, int64_t columns, PanelType type, Panel& panel, const From* next) {
   const auto value = [=](int64_t row, int64_t c) SPIKEFIT_LANES {
     if constexpr (Whole) return load(from[row] + c);
     return c < columns ? load(from[row] + c, columns - c) : splat(0);
   };
+  constexpr int64_t kTogether = 4;
+  const auto fetch_ahead = [=](int64_t row, int64_t first) SPIKEFIT_LANES {
+    const int64_t after = first + kTogether * kLanes;
+    fetch(after < Panel::kMaxColumns ? from[row] + after : next + row * from.stride, kTogether * kLanes);
+  };
+  if (type == PanelType::bytes) return pack_bytes(value, rows, fetch_ahead, panel);
   auto* words = reinterpret_cast<float*>(panel.values);
   constexpr int64_t kRowWords = Panel::kRowBytes / 4;
   std::fill_n(words + Panel::kRows * kRowWords, kRowWords, 0);
-  if (precision == Precision::fp32) {
+  if (type == PanelType::floats) {
     for (int64_t c = 0; c < kRowWords; c += kLanes) {
       Lane sum = splat(0);
       for (int64_t row = 0; row < rows; ++row) {
@@ -25,7 +78,6 @@ void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precis
     return;
   }
 
-  constexpr int64_t kTogether = 4;
   for (int64_t first = 0; first < Panel::kMaxColumns; first += kTogether * kLanes) {
     Lane sum[kTogether], size[kTogether];
     HWY_UNROLL(4) for (int64_t v = 0; v < kTogether; ++v) sum[v] = size[v] = splat(0);
@@ -47,9 +99,7 @@ void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precis
     }
     const hn::Repartition<int16_t, decltype(kFloats)> shorts;
     for (int64_t row = 0; row < rows; ++row) {
-      fetch(first + kTogether * kLanes < Panel::kMaxColumns ? from[row] + first + kTogether * kLanes
-                                                            : next + row * from.stride,
-            kTogether * kLanes);
+      fetch_ahead(row, first);
       HWY_UNROLL(2) for (int64_t v = 0; v < kTogether; v += 2) {
         const Lane shift = splat(kRoundingShift);
         const auto even = hn::BitCast(shorts, hn::MulAdd(value(row, first + v * kLanes), inverse[v], shift));
@@ -64,13 +114,13 @@ void pack_panel(Rows<From> from, int64_t rows, int64_t columns, Precision precis
 // Packs panels `first` to `end` of a matrix, counted along each run of Panel::kRows rows in turn. They are stored the
 // other way round, as a product reads them.
 template <typename From>
-void pack_panels(Rows<From> matrix, int64_t rows, int64_t columns, int64_t first, int64_t end, Precision precision,
+void pack_panels(Rows<From> matrix, int64_t rows, int64_t columns, int64_t first, int64_t end, PanelType type,
                  Panel* panels) {
-  const int64_t width = Panel::columns(precision), across = divide_up(columns, width);
+  const int64_t width = width_of(type), across = divide_up(columns, width);
   for (int64_t number = first; number < end; ++number) {
     const int64_t run = number / across, row = run * Panel::kRows, c = number % across * width;
     const auto pack = c + width <= columns ? pack_panel<true, From> : pack_panel<false, From>;
-    pack(matrix.from(row, c), std::min(Panel::kRows, rows - row), std::min(width, columns - c), precision,
+    pack(matrix.from(row, c), std::min(Panel::kRows, rows - row), std::min(width, columns - c), type,
          panels[number % across * divide_up(rows, Panel::kRows) + run],
          c + width < columns ? matrix[row] + c + width : matrix[row + Panel::kRows]);
   }
@@ -124,35 +174,55 @@ struct Lists {
 // For each of the next `rows` lists: to = start + the sum of its rows of the panel.
 template <typename Element>
 HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<float> start, float* to) {
-  const hn::Repartition<Element, decltype(kFloats)> tag;
+  // Bytes are summed in pairs as they lie, and the high one of each pair again by itself.
+  constexpr bool kBytes = sizeof(Element) == 1;
+  using Sum = std::conditional_t<kBytes, int16_t, Element>;
+  constexpr int64_t kRowBytes = kBytes ? Panel::kMaxColumns : Panel::kRowBytes, kVectors = kRowBytes / (kLanes * 4);
+  const hn::Repartition<Sum, decltype(kFloats)> tag;
   const uint8_t* list = lists.list;
   for (int64_t row = 0; row < rows; ++row, to += Panel::kMaxColumns) {
-    hn::Vec<decltype(tag)> sums[kPanelVectors];
-    HWY_UNROLL(16) for (auto& sum : sums) sum = hn::Zero(tag);
-    HWY_UNROLL(4) for (int line = 0; line < 4; ++line) {
+    hn::Vec<decltype(tag)> sums[kVectors], highs[kVectors];
+    const int zeros = kBytes ? -Panel::kByteZero * lists.count[row] : 0;
+    HWY_UNROLL(16) for (int64_t v = 0; v < kVectors; ++v) {
+      sums[v] = hn::Set(tag, static_cast<Sum>(zeros * 0x101));
+      highs[v] = hn::Set(tag, static_cast<Sum>(zeros));
+    }
+    HWY_UNROLL(4) for (int line = 0; line < (kBytes ? 2 : 4); ++line) {
       if (lists.ahead < lists.ahead_end) __builtin_prefetch(std::exchange(lists.ahead, lists.ahead + 64), 0, 2);
     }
     for (const uint8_t* end = list + lists.count[row]; list < end; list += SpikeProductScratch::kListStep) {
       uint32_t places = 0;
       std::memcpy(&places, list, sizeof places);
       const auto fired = [&](int place, int64_t v) SPIKEFIT_LANES {
-        const std::byte* values = panel.values + (places >> 8 * place & 0xff) * Panel::kRowBytes;
-        return hn::Load(tag, reinterpret_cast<const Element*>(values + v * kLanes * 4));
+        const std::byte* values = panel.values + (places >> 8 * place & 0xff) * kRowBytes;
+        return hn::Load(tag, reinterpret_cast<const Sum*>(values + v * kLanes * 4));
       };
-      HWY_UNROLL(16) for (int64_t v = 0; v < kPanelVectors; ++v) {
-        sums[v] += (fired(0, v) + fired(1, v)) + (fired(2, v) + fired(3, v));
+      HWY_UNROLL(16) for (int64_t v = 0; v < kVectors; ++v) {
+        const auto first = fired(0, v) + fired(1, v), second = fired(2, v) + fired(3, v);
+        sums[v] += first + second;
+        if constexpr (kBytes) {
+          const hn::RebindToUnsigned<decltype(tag)> plain;
+          highs[v] += hn::BitCast(
+              tag, hn::ShiftRight<8>(hn::BitCast(plain, first)) + hn::ShiftRight<8>(hn::BitCast(plain, second)));
+        }
       }
     }
     const float* from = start[row];
-    HWY_UNROLL(16) for (int64_t v = 0; v < kPanelVectors; ++v) {
+    const auto put = [&](auto whole, int64_t c) SPIKEFIT_LANES {
+      store(hn::MulAdd(hn::ConvertTo(kFloats, whole), load(panel.scale + c), load(from + c)), to + c);
+    };
+    HWY_UNROLL(16) for (int64_t v = 0; v < kVectors; ++v) {
       if constexpr (std::is_same_v<Element, float>) {
         store(load(from + v * kLanes) + sums[v], to + v * kLanes);
+      } else if constexpr (kBytes) {
+        const auto lows = sums[v] - hn::ShiftLeft<8>(highs[v]);
+        put(hn::PromoteEvenTo(kInts, lows), 4 * v * kLanes);
+        put(hn::PromoteEvenTo(kInts, highs[v]), (4 * v + 1) * kLanes);
+        put(hn::PromoteOddTo(kInts, lows), (4 * v + 2) * kLanes);
+        put(hn::PromoteOddTo(kInts, highs[v]), (4 * v + 3) * kLanes);
       } else {
-        const int64_t even = 2 * v * kLanes, odd = even + kLanes;
-        const Lane evens = hn::ConvertTo(kFloats, hn::PromoteEvenTo(kInts, sums[v]));
-        const Lane odds = hn::ConvertTo(kFloats, hn::PromoteOddTo(kInts, sums[v]));
-        store(hn::MulAdd(evens, load(panel.scale + even), load(from + even)), to + even);
-        store(hn::MulAdd(odds, load(panel.scale + odd), load(from + odd)), to + odd);
+        put(hn::PromoteEvenTo(kInts, sums[v]), 2 * v * kLanes);
+        put(hn::PromoteOddTo(kInts, sums[v]), (2 * v + 1) * kLanes);
       }
     }
   }
@@ -163,6 +233,7 @@ struct EventProduct {
   Rows<uint8_t> spikes;
   int64_t rows, depth, columns;
   const Panel* panels;
+  PanelType type;
   const float* bias;   // May be null.
   float unit;          // What a spike is worth.
   int64_t time_steps;  // A patch has a multiple of this many rows.
@@ -171,13 +242,15 @@ struct EventProduct {
 // Calls finish(Patch, Rows<float>) with each piece of spikes · matrix + bias, while it is in the nearest cache.
 template <typename Operation, typename Finish>
 void multiply_events(const Context& context, const Operation& op, const EventProduct& product, const Finish& finish) {
-  const int64_t width = Panel::columns(context.precision);
+  const int64_t width = width_of(product.type);
   const int64_t across = divide_up(product.columns, width), runs = divide_up(product.depth, Panel::kRows);
   // Few rows are shared out by column, where that comes out even, so that each panel is fetched once.
   const bool by_column = product.rows <= kTileRows && across % context.threads() == 0;
   const int64_t height = tile_size(product.rows, product.time_steps, kTileRows, by_column ? 1 : context.threads());
   const int64_t group = round_up(8, product.time_steps);
-  const auto sum = context.precision == Precision::mixed ? sum_rows<int16_t> : sum_rows<float>;
+  const auto sum = product.type == PanelType::bytes    ? sum_rows<uint8_t>
+                   : product.type == PanelType::shorts ? sum_rows<int16_t>
+                                                       : sum_rows<float>;
 
   const int64_t tasks = divide_up(product.rows, height) * across;
   context.split(tasks, product.rows * product.columns * runs, [&](const Share& share) HWY_ATTR {
@@ -194,7 +267,7 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
       const auto look_ahead = [&]() HWY_ATTR {
         const Panel* next = panel + 1 == product.panels + across * runs ? product.panels : panel + 1;
         lists.ahead = next->values;
-        lists.ahead_end = lists.ahead + sizeof(Panel);
+        lists.ahead_end = lists.ahead + (product.type == PanelType::bytes ? sizeof(Panel) / 2 : sizeof(Panel));
       };
       Rows<float> start{bias, 0};
       for (int64_t run = 0; run + 1 < runs; ++run) {

@@ -8,6 +8,19 @@ struct Patch {
 // A patch's rows are too far apart for the processor's own prefetcher, so kernels prefetch this many rows ahead.
 inline constexpr int64_t kRowsAhead = 16;
 
+// Narrows margin(0) to margin(3) together, and takes the spikes from their signs. AVX2 is slow to do so one at a time.
+template <typename Margin>
+HWY_INLINE void store_margins(const Margin& margin, int8_t* to, uint8_t* spikes) {
+  const hn::Repartition<int16_t, decltype(kFloats)> shorts;
+  const hn::Repartition<int8_t, decltype(kFloats)> bytes;
+  const auto whole = [&](int64_t v) SPIKEFIT_LANES { return hn::ConvertInRangeTo(kInts, narrow_margin(margin(v))); };
+  const auto low = hn::OrderedDemote2To(shorts, whole(0), whole(1));
+  const auto narrow = hn::OrderedDemote2To(bytes, low, hn::OrderedDemote2To(shorts, whole(2), whole(3)));
+  hn::StoreU(narrow, bytes, to);
+  const uint64_t fired = ~hn::BitsFromMask(bytes, hn::IsNegative(narrow));
+  std::memcpy(spikes, &fired, kGroup * kLanes / 8);
+}
+
 template <typename Neuron, typename Margin>
 void fire_in_time(Rows<float> current, float gain, NeuronSettings settings, int64_t time_steps, int64_t rows,
                   int64_t columns, Rows<uint8_t> spikes, Rows<Margin> margins) {
@@ -20,8 +33,17 @@ void fire_in_time(Rows<float> current, float gain, NeuronSettings settings, int6
       int64_t saved = first * margins.stride + c;
       for (int64_t t = 0; t < time_steps; ++t, from += current.stride, bits += spikes.stride, saved += margins.stride) {
         if (margins.data != nullptr) fetch(margins.data + saved + ahead, Width * kLanes);
+        const auto step = [&](int64_t v) SPIKEFIT_LANES {
+          return neurons[v].step(splat(gain) * load(from + v * kLanes, left), settings);
+        };
+        if constexpr (HWY_TARGET == HWY_AVX2 && Width == kGroup && std::is_same_v<Margin, int8_t>) {
+          if (margins.data != nullptr) {
+            store_margins(step, margins.data + saved, bits + c / 8);
+            continue;
+          }
+        }
         HWY_UNROLL(4) for (int64_t v = 0; v < Width; ++v) {
-          const Lane margin = neurons[v].step(splat(gain) * load(from + v * kLanes, left), settings);
+          const Lane margin = step(v);
           store_bits(margin >= splat(0), bits, c + v * kLanes, left);
           if (margins.data == nullptr) continue;
           store(std::is_same_v<Margin, float> ? margin : narrow_margin(margin), margins.data + saved + v * kLanes,

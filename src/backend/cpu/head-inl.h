@@ -53,6 +53,12 @@ struct Span {
   int64_t size() const { return end - first; }
 };
 
+// The keys that can matter to these queries, whose q·k is at most `largest_product`. They start at a whole vector.
+Span keys_that_matter(const Head& head, Span queries, float largest_product) {
+  const int64_t first = std::max<int64_t>(0, queries.first - negligible_lag(largest_product, head.scale, head.slope));
+  return {first / kMaxLanes * kMaxLanes, queries.end};
+}
+
 // Gathers (words, keys), with zeros up to a whole vector.
 void gather_words(const Head head, Part part, Span keys, Rows<uint32_t> to) {
   for (int64_t word = 0; 32 * word < head.size; ++word) {
@@ -88,6 +94,12 @@ void expand_spikes(const Head head, Part part, Span positions, Rows<float> to) {
 
 // Transposes a square of vectors in place. Each round interleaves the first half of them with the second.
 HWY_INLINE void transpose_lanes(Lane (&square)[kLanes]) {
+#if HWY_TARGET == HWY_AVX2  // There, a round takes twice the instructions.
+  __m256 raw[kLanes];
+  HWY_UNROLL(8) for (int64_t v = 0; v < kLanes; ++v) raw[v] = square[v].raw;
+  transpose_eight(raw);
+  HWY_UNROLL(8) for (int64_t v = 0; v < kLanes; ++v) square[v].raw = raw[v];
+#else
   HWY_UNROLL(4) for (int64_t round = 1; round < kLanes; round *= 2) {
     Lane mixed[kLanes];
     HWY_UNROLL(8) for (int64_t v = 0; v < kLanes / 2; ++v) {
@@ -96,6 +108,7 @@ HWY_INLINE void transpose_lanes(Lane (&square)[kLanes]) {
     }
     HWY_UNROLL(16) for (int64_t v = 0; v < kLanes; ++v) square[v] = mixed[v];
   }
+#endif
 }
 
 // Writes (channels, keys) for spikes that are not bits, with zeros up to a whole vector of keys.

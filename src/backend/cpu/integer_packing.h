@@ -2,19 +2,14 @@
 
 // Rounds one run of one side of a product, and lays it out for integer_products.cpp, which alone includes this.
 
-#include <immintrin.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <type_traits>
 
+#include "backend/cpu/avx2.h"
 #include "backend/cpu/dither.h"
 #include "backend/cpu/integer_products.h"
-
-#define SPIKEFIT_AVX2 __attribute__((target("avx2,fma")))
-#define SPIKEFIT_AVX2_INLINE __attribute__((target("avx2,fma"), always_inline)) inline
-#define SPIKEFIT_UNROLL _Pragma("GCC unroll 16")
 
 namespace spikefit::cpu::integers {
 
@@ -77,23 +72,6 @@ SPIKEFIT_AVX2_INLINE __m256i load(const int8_t* from, int64_t left) {
 // Stands for the rows past a matrix's end.
 template <typename Source>
 inline constexpr std::array<Source, kMostLines> kZeros{};
-
-SPIKEFIT_AVX2_INLINE void transpose(__m256 (&square)[kLanes]) {
-  __m256 pairs[kLanes], fours[kLanes];
-  SPIKEFIT_UNROLL for (int v = 0; v < kLanes; v += 2) {
-    pairs[v] = _mm256_unpacklo_ps(square[v], square[v + 1]);
-    pairs[v + 1] = _mm256_unpackhi_ps(square[v], square[v + 1]);
-  }
-  SPIKEFIT_UNROLL for (int v = 0; v < kLanes; v += 2) {
-    const int from = v / 4 * 4 + v / 2 % 2;
-    fours[v] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x44);
-    fours[v + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xee);
-  }
-  SPIKEFIT_UNROLL for (int v = 0; v < 4; ++v) {
-    square[v] = _mm256_permute2f128_ps(fours[v], fours[v + 4], 0x20);
-    square[v + 4] = _mm256_permute2f128_ps(fours[v], fours[v + 4], 0x31);
-  }
-}
 
 SPIKEFIT_AVX2_INLINE __m256 magnitude(__m256 value) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), value); }
 
@@ -159,8 +137,8 @@ SPIKEFIT_AVX2 void pack_along(const Lines<Source> lines, LineLimits limits, Pack
         largest[v] = _mm256_max_ps(most[0], most[1]);
         squares[v] = sums[0] + sums[1];
       }
-      transpose(largest);
-      transpose(squares);
+      transpose_eight(largest);
+      transpose_eight(squares);
       __m256 most = {}, halves[2] = {};
       SPIKEFIT_UNROLL for (int64_t v = 0; v < kLanes; ++v) {
         most = _mm256_max_ps(most, largest[v]);
@@ -180,7 +158,7 @@ SPIKEFIT_AVX2 void pack_along(const Lines<Source> lines, LineLimits limits, Pack
         }
         square[v] = _mm256_castsi256_ps(narrow<Kind>(wide));
       }
-      transpose(square);
+      transpose_eight(square);
       // narrow() left the words in this order.
       constexpr int kGroups[2][kLanes] = {{0, 1, 4, 5, 2, 3, 6, 7}, {0, 2, 4, 6, 1, 3, 5, 7}};
       SPIKEFIT_UNROLL for (int64_t v = 0; v < kLanes; ++v) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "backend/constants.h"
+#include "backend/cpu/avx2.h"
 #include "backend/cpu/context.h"
 #include "backend/cpu/dither.h"
 #include "backend/cpu/tilings.h"
@@ -40,6 +41,9 @@ namespace {
 #include "backend/cpu/linear-inl.h"
 #include "backend/cpu/small_product-inl.h"
 #include "backend/cpu/head-inl.h"
+#if HWY_TARGET == HWY_AVX2
+#include "backend/cpu/attention_events-inl.h"
+#endif
 #include "backend/cpu/attention-inl.h"
 #include "backend/cpu/trace-inl.h"
 #include "backend/cpu/readout-inl.h"

@@ -8,8 +8,8 @@ void multiply_forward(const Context& context, const Operation& op, int64_t time_
   const float* bias = context.data(op.matrix.bias);
   if (input.type == DType::bit) {
     const auto* panels = context.data<Panel>(op.matrix.packed);
-    const EventProduct product{
-        context.rows<uint8_t>(input), input.rows, input.columns, outputs, panels, bias, op.unit, time_steps};
+    const EventProduct product{context.rows<uint8_t>(input),     input.rows, input.columns, outputs,   panels,
+                               weight_panels(context.precision), bias,       op.unit,       time_steps};
     return multiply_events(context, op, product, finish);
   }
   const ByteMatrix bytes = packed_for_counts(context, op.matrix.packed, input.columns, outputs);
@@ -62,17 +62,18 @@ void run(const Context& context, const op::LinearFire& op) {
 template <typename Operand>
 void add_event_gradient(const Context& context, const op::WeightGradient& op, int64_t first, int64_t rows) {
   const auto shared = context.shared_scratch(op);
-  const int64_t outputs = op.output_gradient.columns, width = Panel::columns(context.precision);
+  const PanelType type = gradient_panels(context.precision);
+  const int64_t outputs = op.output_gradient.columns, width = width_of(type);
   const int64_t runs = divide_up(rows, Panel::kRows), across = divide_up(outputs, width);
   const Rows<uint8_t> fired{shared.fired, runs * Panel::kRows / 8};
   context.split(runs, rows * outputs, [&](const Share& share) HWY_ATTR {
     transpose_bits(context.rows<uint64_t>(op.input).from(first), rows, share.first * Panel::kRows,
                    share.end * Panel::kRows, {reinterpret_cast<uint64_t*>(fired.data), fired.stride / 8});
     pack_panels(context.rows<Operand>(op.output_gradient).from(first), rows, outputs, share.first * across,
-                share.end * across, context.precision, shared.panels);
+                share.end * across, type, shared.panels);
   });
   const auto add_weights = into(context.rows(op.weight_gradient), true);
-  multiply_events(context, op, {fired, op.input.columns, rows, outputs, shared.panels, nullptr, op.unit, 1},
+  multiply_events(context, op, {fired, op.input.columns, rows, outputs, shared.panels, type, nullptr, op.unit, 1},
                   [&](const Patch& patch, Rows<float> sums) HWY_ATTR {
                     add_weights(patch, sums);
                     for (int64_t run = 0; run < runs && patch.first_row == 0; ++run) {
@@ -130,17 +131,22 @@ void finish_gradient(const Context& context, const op::InputGradient& op, Patch 
 
 void run(const Context& context, const op::InputGradient& op) {
   const TiledProduct product = tiling_of(op, context.threads());
+  const int64_t repeats = repeats_of(op);
   context.split(product.tiles(), op.input_gradient.size(), [&](const Share& share) HWY_ATTR {
     const auto own = context.thread_scratch(op, share.thread);
     const Rows<float> tile{own.tile, product.columns.size};
     with_type(op.output_gradient, [&]<typename Operand>(Operand) HWY_ATTR {
       for (int64_t task = share.first; task < share.end; ++task) {
         const Patch patch = patch_of(product, task);
-        const auto gradient = context.rows<Operand>(op.output_gradient).from(patch.first_row);
+        const auto gradient = context.rows<Operand>(op.output_gradient).from(patch.first_row * repeats);
         if (!op.weight_scales) {
           multiply_patch(context, share.thread, product, patch, gradient.data, context.data<Operand>(op.weights),
                          tile.data);
-          finish_gradient<Operand>(context, op, patch, reader(tile));
+          if (repeats == 1) finish_gradient<Operand>(context, op, patch, reader(tile));
+          for (int64_t row = 0; repeats > 1 && row < patch.rows; ++row) {
+            const Patch token{(patch.first_row + row) * repeats, repeats, patch.first_column, patch.columns};
+            finish_gradient<Operand>(context, op, token, reader(Rows<float>{tile[row], 0}));
+          }
           continue;
         }
         if (task == share.first || patch.first_column == 0)

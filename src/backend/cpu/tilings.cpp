@@ -94,13 +94,17 @@ TiledProduct tiling_of(const op::Product& op, int threads) {
               strides(op.a, op.transpose_a), strides(op.b, op.transpose_b), Rounding::shorts, threads);
 }
 
+int64_t repeats_of(const op::InputGradient& op) {
+  return op.same_in_time && op.weights.type == DType::f32 ? op.neurons.time_steps : 1;
+}
+
 TiledProduct tiling_of(const op::InputGradient& op, int threads) {
-  const int64_t outputs = op.weights.columns;
-  return {.rows = {op.input_gradient.rows, op.neurons.time_steps, kTileRows, threads},
+  const int64_t outputs = op.weights.columns, repeats = repeats_of(op);
+  return {.rows = {op.input_gradient.rows / repeats, op.neurons.time_steps / repeats, kTileRows, threads},
           .columns = {op.weights.rows, 64, kTileColumns},
           .depth = outputs,
           .input = op.weights.type,
-          .a = {outputs, 1},
+          .a = {outputs * repeats, 1},
           .b = {1, outputs},
           .rounding = Rounding::bytes};
 }

@@ -50,6 +50,8 @@ struct TiledProduct {
 TiledProduct forward_tiling(const Tensor& input, int64_t outputs, int threads);
 // For `rows` rows of an input that is not bits.
 TiledProduct tiling_of(const op::WeightGradient& op, int64_t rows, int threads);
+// How many rows of the gradient each row of its product stands for.
+int64_t repeats_of(const op::InputGradient& op);
 TiledProduct tiling_of(const op::InputGradient& op, int threads);
 TiledProduct tiling_of(const op::Product& op, int threads);
 

@@ -40,7 +40,7 @@ void run(const Context& context, const op::Pack& op) {
                            packed_for_counts(context, op.packed, rows, columns));
   }
   context.split(Panel::count(rows, columns, context.precision), op.weights.size(), [&](const Share& share) HWY_ATTR {
-    pack_panels(context.rows(op.weights), rows, columns, share.first, share.end, context.precision,
+    pack_panels(context.rows(op.weights), rows, columns, share.first, share.end, weight_panels(context.precision),
                 context.data<Panel>(op.packed));
   });
 }

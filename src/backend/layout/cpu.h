@@ -31,11 +31,13 @@ bool has_only_avx2();
 
 // A piece of a matrix that stays in the first-level cache while rows of it are summed. Under `mixed` it holds 128
 // columns of int16, each scaled so that no sum of its rows can overflow: such a sum is exact. Under `fp32` it holds
-// 64 columns of floats.
+// 64 columns of floats. With only AVX2, a gradient under `mixed` has 128 columns of 7 bits, in rows of half the size.
 struct alignas(64) Panel {
   static constexpr int64_t kRows = kBitPadding;
   static constexpr int64_t kRowBytes = 256;
   static constexpr int64_t kMaxColumns = 128;
+  // A number of 7 bits is stored with kByteZero added, so that any two of them add up within an unsigned byte.
+  static constexpr int kLargestSevenBits = 63, kByteZero = 64;
 
   static constexpr int64_t columns(Precision precision) { return precision == Precision::mixed ? 128 : 64; }
   static constexpr int64_t count(int64_t rows, int64_t width, Precision precision) {
@@ -241,9 +243,44 @@ struct ThreadScratch<op::Attention> : HeadScratch {
   ThreadScratch(BumpAllocator& allocator, const op::Attention& op) : HeadScratch(allocator, op.qkv, op.heads) {}
 };
 
+// The same for the backward pass by events, in tiles of kSide queries by kSide keys. A word is a tile's row of bits.
+struct EventHeadScratch {
+  static constexpr int64_t kSide = 32;
+
+  EventHeadScratch(BumpAllocator& allocator, const HeadScratch& head, int64_t seq_len)
+      : channels(head.channels),
+        words(head.words),
+        keys(round_up(seq_len, kSide)),
+        key_words(allocator.take<uint32_t>(words * keys)),
+        value_words(allocator.take<uint32_t>(words * keys)),
+        query_words(allocator.take<uint32_t>(words * kSide)),
+        key_picks(allocator.take<uint32_t>(words * keys)),
+        query_picks(allocator.take<uint32_t>(words * kSide)),
+        weights(allocator.take<float>(keys * kSide)),
+        score_gradient(allocator.take<float>(keys * kSide)),
+        turned(allocator.take<float>(kSide * kSide)),
+        by_query(allocator.take<float>(kSide * channels)),
+        by_channel(allocator.take<float>(channels * kSide)),
+        key_gradient(allocator.take<float>(keys * channels)),
+        value_gradient(allocator.take<float>(keys * channels)) {}
+
+  int64_t channels, words, keys;
+  uint32_t *key_words, *value_words, *query_words;  // (words, positions)
+  uint32_t *key_picks, *query_picks;                // For each tile, then each channel: the positions that fired.
+  float *weights, *score_gradient;                  // (keys, queries)
+  float* turned;                                    // One tile of the scores' gradient, as (queries, keys).
+  float *by_query, *by_channel;                     // (queries, channels), and the other way round.
+  float* key_gradient;                              // For each tile: (channels, keys).
+  float* value_gradient;                            // (keys, channels)
+};
+
 template <>
 struct ThreadScratch<op::AttentionBackward> : HeadScratch {
   ThreadScratch(BumpAllocator& allocator, const op::AttentionBackward& op)
+      : ThreadScratch(allocator, BumpAllocator(allocator), op) {}
+
+  // A kernel uses either `events` or the rest, so the two share their room.
+  ThreadScratch(BumpAllocator& allocator, BumpAllocator again, const op::AttentionBackward& op)
       : HeadScratch(allocator, op.qkv, op.heads),
         value_words(allocator.take<uint32_t>(words * keys)),
         key_floats(allocator.take<float>(keys * channels)),
@@ -251,10 +288,14 @@ struct ThreadScratch<op::AttentionBackward> : HeadScratch {
         value_gradient(allocator.take<float>(keys * channels)),
         query_floats(allocator.take<float>(kQueries * channels)),
         read_gradient(allocator.take<float>(kQueries * channels)),
-        score_gradient(allocator.take<float>(kQueries * keys)) {}
+        score_gradient(allocator.take<float>(kQueries * keys)),
+        events(again, *this, op.heads.seq_len) {
+    if (op.qkv.type == DType::bit && again.used() > allocator.used()) allocator = again;
+  }
 
   uint32_t* value_words;
   float *key_floats, *key_gradient, *value_gradient, *query_floats, *read_gradient, *score_gradient;
+  EventHeadScratch events;
 };
 
 // The loss takes this many tokens at a time, and the vocabulary in tiles of at least kLeastLossRows. Each chunk passes
