@@ -12,6 +12,7 @@ SOURCES = {
     if path.suffix in {".h", ".cpp", ".cu", ".cuh"}
 }
 JAPANESE = json.loads((ROOT / "web" / "src" / "i18n" / "ja-sentences.json").read_text())
+ENGLISH = json.loads((ROOT / "web" / "src" / "i18n" / "en-sentences.json").read_text())
 LITERAL = re.compile(r'"(?:[^"\\]|\\.)*"')
 TOKEN = re.compile(rf"{LITERAL.pattern}|'(?:[^'\\]|\\.)'|.", re.DOTALL)
 
@@ -65,3 +66,12 @@ def test_the_page_has_japanese_for_every_code_but_the_command_lines_own():
     assert {code: sentence for code, sentence in needed.items() if code not in JAPANESE} == {}
     assert JAPANESE.keys() - needed.keys() == set()
     assert [code for code, sentence in needed.items() if not names_in(JAPANESE[code]) <= names_in(sentence)] == []
+
+
+def test_the_page_rewords_each_sentence_that_names_a_flag():
+    sentences = {code: sentence for code, sentence, path in USES if path.parts[1] in {"text", "request", "train"}}
+    with_flags = {code for code, sentence in sentences.items() if re.search(r" --[a-z]", sentence)}
+    assert "invalid_bytes" in with_flags
+    assert with_flags - ENGLISH.keys() == {"mpi_launcher_mismatch"}  # The page starts no ranks.
+    originals = {code: sentence for code, sentence, _ in USES}
+    assert [code for code, text in ENGLISH.items() if not names_in(text) <= names_in(originals[code])] == []

@@ -10,6 +10,7 @@ import "./styles/page.css";
 import "./styles/controls.css";
 import "./styles/form.css";
 import "./styles/capacity.css";
+import "./styles/lists.css";
 import "./styles/runs.css";
 
 document.fonts.add(new FontFace("Inter", `url(${inter})`, { weight: "100 900", display: "swap" }));
@@ -20,7 +21,7 @@ effect(() => {
   forgetLink();
 });
 
-// A file dropped beside the drop zone would replace the page.
+// A file dropped where nothing takes it would replace the page.
 for (const type of ["dragover", "drop"] as const) {
   addEventListener(type, (event) => {
     if (event.dataTransfer?.types.includes("Files")) event.preventDefault();

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { test as base, expect, type Page } from "@playwright/test";
 import { Server } from "./server.ts";
 
@@ -6,6 +7,9 @@ export const MARKUP = `<img src=x onerror=alert(1)><i>"'&amp;`;
 
 /** Far too much for the stand-in card, with a remedy in several fields. */
 export const TOO_BIG = { d_model: 1024, n_heads: 16, num_blocks: 16, batch_size: 16, seq_len: 1024 };
+
+/** Too much for the stand-in card's free memory, but not for the whole card. */
+export const ALMOST = { d_model: 1024, n_heads: 16, num_blocks: 8, batch_size: 16, seq_len: 512 };
 
 interface Fixtures {
   settings: Record<string, string>;
@@ -54,6 +58,10 @@ export const test = base.extend<Fixtures>({
 export const field = (page: Page, name: string) => page.locator(`[name="${name}"]`);
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 export const panel = (page: Page) => page.getByRole("status");
+export const link = (page: Page, name: string) => page.getByRole("link", { name, exact: true }).first();
+export const start = (page: Page) => button(page, "Start training");
+export const badge = (page: Page) => page.locator(".page-head .badge");
+export const preview = (page: Page) => page.getByRole("region", { name: "The start of the text" });
 export const mib = (mb: number) => `${Math.round(mb).toLocaleString("en")} MiB`;
 
 /** Waits for the answer to the form's present values. */
@@ -67,6 +75,13 @@ export async function openForm(page: Page, values: object = {}) {
   await settled(page);
 }
 
+/** Keeps the calls to these addresses from the server, until the returned function is called. */
+export async function hold(page: Page, addresses: string): Promise<() => void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  await page.route(addresses, (route) => promise.then(() => route.continue()));
+  return resolve;
+}
+
 /** Every named control's value. */
 export function formValues(page: Page) {
   return page.locator("main form").evaluate((form: HTMLFormElement) => Object.fromEntries(new FormData(form)));
@@ -75,6 +90,20 @@ export function formValues(page: Page) {
 export async function confirm(page: Page, name: string) {
   await button(page, name).click();
   await page.getByRole("dialog").getByRole("button", { name, exact: true }).click();
+}
+
+/** The content of the file that a button saves. */
+export async function saved(page: Page, name: string): Promise<Buffer> {
+  const download = page.waitForEvent("download");
+  await button(page, name).first().click();
+  return readFileSync(await (await download).path());
+}
+
+/** Gives a file to a button that opens the browser's dialog. */
+export async function giveFile(page: Page, buttonName: string, name: string, content: string | Buffer) {
+  const chooser = page.waitForEvent("filechooser");
+  await button(page, buttonName).click();
+  await (await chooser).setFiles({ name, mimeType: "", buffer: Buffer.from(content) });
 }
 
 export function chooseFile(page: Page, name: string, content: string | Buffer) {

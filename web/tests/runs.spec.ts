@@ -1,24 +1,30 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
 import type { Generation } from "../src/api/types.ts";
-import { button, chooseFile, confirm, field, formValues, MARKUP, openForm, panel, settled, test } from "./fixtures.ts";
+import {
+  badge,
+  button,
+  chooseFile,
+  confirm,
+  field,
+  formValues,
+  giveFile,
+  MARKUP,
+  openForm,
+  panel,
+  saved,
+  settled,
+  test,
+} from "./fixtures.ts";
 import { TINY } from "./server.ts";
 
 const { expect } = test;
 
-const badge = (page: Page) => page.locator(".page-head .badge");
-
 async function shownStep(page: Page) {
   const text = await page.locator(".figure dd").first().innerText();
   return Number.parseInt(text.replaceAll(",", ""), 10);
-}
-
-async function saved(page: Page, name: string) {
-  const download = page.waitForEvent("download");
-  await button(page, name).click();
-  return readFileSync(await (await download).path(), "latin1");
 }
 
 test("upload, train, and generate; markup stays text", async ({ page, server }) => {
@@ -40,7 +46,11 @@ test("upload, train, and generate; markup stays text", async ({ page, server }) 
   expect(job?.request).toMatchObject({ ...TINY, dataset });
   await expect(page.getByRole("figure", { name: "Loss" })).toContainText(`${job?.validation_loss?.toFixed(3)}`);
   await expect(page.getByRole("region", { name: "Layers" })).toContainText("%");
-  expect((await saved(page, "Export CSV")).trim().split("\n")).toHaveLength(1 + TINY.steps);
+  expect(
+    String(await saved(page, "Export CSV"))
+      .trim()
+      .split("\n"),
+  ).toHaveLength(1 + TINY.steps);
 
   await page.getByRole("link", { name: "Try the model" }).click();
   await field(page, "prompt").fill(MARKUP);
@@ -104,7 +114,7 @@ test("compares runs, and trains further, downloads and deletes a model", async (
   await server.train({ name: "slow" });
   const { model_id } = await server.train({ name: "quick", learning_rate: 0.01 });
   await page.goto("/#/jobs");
-  for (const name of ["slow", "quick"]) await page.getByLabel(`Compare ${name}`).check();
+  for (const name of ["slow", "quick"]) await page.getByLabel(`Select ${name}`).check();
   await button(page, "Compare 2 runs").click();
   await expect(page.getByRole("figure")).toContainText(/slow.*quick/);
   await expect(page.locator("thead code")).toHaveText(["learning_rate"]);
@@ -114,8 +124,8 @@ test("compares runs, and trains further, downloads and deletes a model", async (
   await page.getByRole("link", { name: "slow" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("slow");
   const tar = await saved(page, "Download");
-  expect(tar).toContain("model.safetensors");
-  expect(await saved(page, "Export to transformers")).toContain("modeling_spikefit.py");
+  expect(String(tar)).toContain("model.safetensors");
+  expect(String(await saved(page, "Export to transformers"))).toContain("modeling_spikefit.py");
   await confirm(page, "Delete");
   await expect(page.getByRole("rowheader")).toHaveText([/quick/]);
 
@@ -125,10 +135,8 @@ test("compares runs, and trains further, downloads and deletes a model", async (
   expect((await server.jobs())[0]?.request).toMatchObject({ ...TINY, base_model_id: model_id });
 
   await page.getByRole("link", { name: "Models" }).click();
-  const chooser = page.waitForEvent("filechooser");
-  await button(page, "Import a model").click();
-  await (await chooser).setFiles({ name: "slow.tar", mimeType: "", buffer: Buffer.from(tar, "latin1") });
-  await expect(page.getByRole("rowheader").first()).toContainText("slow");
+  await giveFile(page, "Import a model", "slow.tar", tar);
+  await expect(page.getByRole("rowheader").first()).toContainText(/slow.*Imported/);
 });
 
 test("shows why a job failed", async ({ page, server }) => {
@@ -143,7 +151,7 @@ test.describe("in Japanese", () => {
 
   test("says the server's sentences by their codes, with their values", async ({ page }) => {
     await openForm(page, { ...TINY, d_model: 4 });
-    await expect(page.getByText("d_model には、8〜16,384 の整数を入力してください。")).toBeVisible();
+    await expect(page.getByText("「モデル幅」には、8〜16,384 の整数を入力してください。")).toBeVisible();
     await chooseFile(page, "a.jsonl", '{"text": "a"}\n{"text": 1}\n');
     await expect(page.getByRole("alert")).toContainText(
       "a.jsonl の 2 行目のフィールド「text」は文字列ではありません。",
@@ -209,12 +217,13 @@ test.describe("without the token", () => {
     await page.goto(`/#/jobs/${job_id}`);
     await expect(page.getByText("The token is the server's SPIKEFIT_TOKEN.")).toBeVisible();
     for (const token of ["間違い", server.env.SPIKEFIT_TOKEN ?? ""]) {
+      await expect(field(page, "token")).toBeFocused();
       await field(page, "token").fill(token);
       await button(page, "Continue").click();
       if (token === "間違い") await expect(page.getByText("refused that token")).toBeVisible();
     }
     await expect(badge(page)).toHaveText("Completed");
-    expect(await saved(page, "Export CSV")).toContain("train_loss");
+    expect(String(await saved(page, "Export CSV"))).toContain("train_loss");
   });
 
   test("takes it from a link, and out of the address", async ({ page, server }) => {

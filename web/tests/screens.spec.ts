@@ -2,7 +2,8 @@ import { AxeBuilder } from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
 import { en } from "../src/i18n/en.ts";
 import { ja } from "../src/i18n/ja.ts";
-import { button, chooseFile, field, openForm, settled, TOO_BIG, test } from "./fixtures.ts";
+import { ALMOST, button, chooseFile, field, openForm, settled, test } from "./fixtures.ts";
+import { TINY, VERSE } from "./server.ts";
 
 const { expect } = test;
 
@@ -34,32 +35,55 @@ for (const { words, ...look } of LOOKS) {
       await visit("jobs", ".empty h2", "empty");
       await expect(page.locator("html")).toHaveAttribute("data-theme", look.colorScheme);
 
-      await openForm(page, TOO_BIG);
+      await server.restartWithSecondCard(20_000);
+      await openForm(page, ALMOST);
       await expect(button(page, words.startTraining)).toBeDisabled();
       await page.getByLabel(words.whatIf).selectOption("H100 (80 GB)");
-      await chooseFile(page, "verse.txt", "The spikes go on.\n".repeat(200));
+      await chooseFile(page, "verse.txt", VERSE);
       await expect(page.getByRole("region", { name: words.preview })).toBeVisible();
       await settled(page);
       await inspect(page, "refusal");
       await field(page, "n_heads").fill("5");
+      await chooseFile(page, "old.txt", Buffer.from([0x93, 0xfa]));
       await page.getByRole("heading", { name: words.moreSettings }).click();
       await settled(page);
       await inspect(page, "invalid");
       await button(page, words.copyAsCommand).click();
       await inspect(page, "command");
 
-      const done = await server.train({ name: "baseline", learning_rate: 0.01 });
-      const other = await server.train({ neuron_type: "Izhikevich" });
+      await page.keyboard.press("Escape");
+      await button(page, words.withoutFile).click();
+
+      const { dataset_id: dataset } = await server.upload(
+        "枕草子.txt",
+        "春はあけぼの。やうやう白くなりゆく山ぎは。\n".repeat(99),
+      );
+      const done = await server.train({ name: "baseline", learning_rate: 0.03, steps: 60, dataset });
+      const other = await server.train({ name: "further", base_model_id: done.model_id, dataset: null });
+      const wild = await server.train({ learning_rate: 1e12 });
       const failed = await server.train({ device: "cuda" });
       await visit("jobs", "tbody tr", "jobs");
       await visit(`jobs/${done.job_id}`, ".firing", "job");
       await visit(`jobs/${failed.job_id}`, ".notice", "failed");
-      await visit(`compare?jobs=${done.job_id},${other.job_id}`, ".compared", "compare");
-      await visit("models", ".row-actions", "models");
+      await visit(`compare?jobs=${done.job_id},${other.job_id},${wild.job_id}`, ".uplot", "compare");
+      await visit("models", ".parent", "models");
       await page.getByRole("link", { name: "baseline" }).click();
       await button(page, words.generate).click();
       await expect(page.locator(".raster")).toBeVisible();
+      await field(page, "dataset").selectOption(dataset);
+      await button(page, words.evaluate).click();
+      await expect(page.locator(".bars")).toBeVisible();
       await inspect(page, "model");
+
+      await server.sweep("rates");
+      await page.goto("/#/sweeps?name=rates");
+      await button(page, words.figures.train_loss).click();
+      await inspect(page, "sweep");
+      server.setFree(100, 100);
+      for (const name of ["first", "second"]) await server.call("POST", "/queue", { ...TINY, device: "cuda", name });
+      await visit("queue", ".entries", "queue");
+      await button(page, words.newSweep).click();
+      await inspect(page, "new-sweep");
 
       await page.goto("/#token=wrong");
       await expect(field(page, "token")).toBeVisible();

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { expect } from "@playwright/test";
-import type { Job } from "../src/api/types.ts";
+import type { Dataset, Job } from "../src/api/types.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const BUILD = join(ROOT, "build/release");
@@ -13,6 +13,9 @@ export const CARD = { name: "NVIDIA GeForce RTX 2070", totalMb: 8192, freeMb: 59
 
 /** Trains in a moment. */
 export const TINY = { d_model: 16, n_heads: 2, num_blocks: 1, batch_size: 4, seq_len: 16, steps: 20, device: "cpu" };
+
+export const ENDLESS = { steps: 100_000_000 };
+export const VERSE = Array.from({ length: 200 }, (_, line) => `The spikes go on, line ${line}.\n`).join("");
 
 /** The real `spikefit serve`, with a home of its own and the stand-in driver showing one card. */
 export class Server {
@@ -37,9 +40,12 @@ export class Server {
     this.setFree(CARD.freeMb);
   }
 
-  setFree(mb: number) {
+  /** With `secondMb`, there is a second card. */
+  setFree(mb: number, secondMb?: number) {
     const cards = join(this.folder, "cards");
-    writeFileSync(`${cards}.new`, `GPU-aaaa1111-0000-4000-8000-000000000000 ${CARD.totalMb} ${mb} 0 0 ${CARD.name}\n`);
+    const first = `GPU-aaaa1111-0000-4000-8000-000000000000 ${CARD.totalMb} ${mb} 0 0 ${CARD.name}\n`;
+    const second = `GPU-bbbb2222-0000-4000-8000-000000000001 23034 ${secondMb} 1 0 NVIDIA L4\n`;
+    writeFileSync(`${cards}.new`, secondMb === undefined ? first : first + second);
     renameSync(`${cards}.new`, cards);
   }
 
@@ -64,6 +70,13 @@ export class Server {
     if (this.child?.kill("SIGKILL")) await once(this.child, "exit");
   }
 
+  /** The driver is asked for its cards only at the start. */
+  async restartWithSecondCard(freeMb: number) {
+    await this.stop();
+    this.setFree(CARD.freeMb, freeMb);
+    await this.start();
+  }
+
   /** A library that cannot be loaded hides any real driver too. */
   async restartWithoutDriver() {
     await this.stop();
@@ -72,17 +85,48 @@ export class Server {
     await this.start();
   }
 
-  async call(method: string, path: string, body?: object) {
+  async call(method: string, path: string, body?: object | string) {
     const response = await fetch(`${this.url}/api/language-mode${path}`, {
       method,
       headers: { Authorization: `Bearer ${this.token}` },
-      body: body && JSON.stringify(body),
+      body: typeof body === "object" ? JSON.stringify(body) : body,
     });
     return response.json();
   }
 
   async jobs(): Promise<Job[]> {
     return (await this.call("GET", "/jobs")).jobs;
+  }
+
+  job(id: string): Promise<Job> {
+    return this.call("GET", `/jobs/${id}`);
+  }
+
+  upload(name: string, text: string): Promise<Dataset> {
+    return this.call("POST", `/datasets?name=${name}`, text);
+  }
+
+  /** The job, once it has taken a step. */
+  async launch(fields: object): Promise<Job> {
+    const { job_id } = await this.call("POST", "/train/start", { ...TINY, ...fields });
+    await expect.poll(async () => (await this.job(job_id)).step).toBeGreaterThan(1);
+    return this.job(job_id);
+  }
+
+  async cancel(id: string) {
+    await this.call("POST", `/jobs/${id}/cancel`);
+    await expect.poll(async () => (await this.job(id)).state).toBe("cancelled");
+  }
+
+  /** Runs a sweep of two learning rates and two seeds to its end. */
+  async sweep(name: string) {
+    const request = { ...TINY, eval_every: 5 };
+    await this.call("POST", "/sweeps?parallel=4", {
+      name,
+      request,
+      vary: { learning_rate: [0.002, 0.02], seed: [1, 2] },
+    });
+    await expect.poll(async () => (await this.call("GET", "/queue")).entries).toEqual([]);
   }
 
   /** The ended job. */
@@ -92,6 +136,8 @@ export class Server {
 
   /** Workers outlive their server, so they are ended first. */
   async close() {
+    for (const { entry_id } of (await this.call("GET", "/queue")).entries)
+      await this.call("DELETE", `/queue/${entry_id}`);
     const live = async () => (await this.jobs()).filter(({ state }) => state === "starting" || state === "running");
     for (const job of await live()) await this.call("POST", `/jobs/${job.job_id}/cancel`);
     await expect.poll(live).toEqual([]);

@@ -1,8 +1,7 @@
 import { useState } from "preact/hooks";
-import type { Query } from "../api/client.ts";
-import type { Values } from "../api/values.ts";
+import { givenNumbers, type Values } from "../api/values.ts";
 import { t } from "../i18n/index.ts";
-import { Control, numberOrText, TextControl } from "../ui/Control.tsx";
+import { type Option, SelectControl, TextControl } from "../ui/Control.tsx";
 import { MemoryBar } from "./MemoryBar.tsx";
 import { Amounts, Remedies, type RemedyProps, Verdict } from "./parts.tsx";
 import { useCapacity } from "./useCapacity.ts";
@@ -22,69 +21,59 @@ interface Props extends Pick<RemedyProps, "onRemedy"> {
   request: Values;
 }
 
-function Plan({ request, card, onRemedy }: Props & { card: Query }) {
-  const capacity = useCapacity(request, card);
+type Sizes = { gpu_free_mb: string; gpu_total_mb: string };
+
+function Plan({ request, sizes, onSizes, onRemedy }: Props & { sizes: Sizes; onSizes(sizes: Sizes): void }) {
+  const capacity = useCapacity(request, { card: givenNumbers(sizes) });
+  // With both boxes blank, the report is the real device's.
+  const isImagined = capacity.report?.hypothetical !== false;
   return (
-    <div class="capacity" aria-busy={capacity.isStale}>
-      <div aria-live="polite">
-        <Verdict capacity={capacity} />
+    <>
+      <div class="grid two">
+        {Object.entries(sizes).map(([name, value]) => (
+          <TextControl
+            key={name}
+            {...{ name, value }}
+            fault={capacity.error?.fields[name]}
+            inputMode="decimal"
+            onInput={(text) => onSizes({ ...sizes, [name]: text })}
+          />
+        ))}
       </div>
-      {capacity.report && (
-        <div class="stack">
-          <Amounts report={capacity.report} />
-          <MemoryBar report={capacity.report} />
-          <Remedies {...{ capacity, onRemedy }} />
-        </div>
-      )}
-    </div>
+      <div class="capacity" aria-busy={capacity.isStale}>
+        <div aria-live="polite">{isImagined && <Verdict capacity={capacity} />}</div>
+        {isImagined && capacity.report && (
+          <div class="stack">
+            <Amounts report={capacity.report} />
+            <MemoryBar report={capacity.report} />
+            <Remedies {...{ capacity, onRemedy }} />
+          </div>
+        )}
+      </div>
+    </>
   );
 }
 
 /** The same request on an imagined card. Its report has no effect on the launch button. */
 export function WhatIf(props: Props) {
-  const [sizes, setSizes] = useState<{ gpu_free_mb: string; gpu_total_mb: string }>();
+  const [sizes, setSizes] = useState<Sizes>();
   const name = sizes ? (Object.keys(CARDS).find((card) => String(CARDS[card]) === sizes.gpu_total_mb) ?? "other") : "";
   const choose = (card: string) => {
     const total = String(CARDS[card] ?? 16384);
     setSizes(card ? { gpu_free_mb: total, gpu_total_mb: total } : undefined);
   };
+  const cards = Object.keys(CARDS).map((card): Option => [card, card]);
   return (
     <section class="card what-if">
-      <Control label={t().whatIf} help={t().whatIfHelp}>
-        {(attributes) => (
-          <select {...attributes} value={name} onChange={(event) => choose(event.currentTarget.value)}>
-            <option value="">{t().noCard}</option>
-            {Object.keys(CARDS).map((card) => (
-              <option key={card} value={card}>
-                {card}
-              </option>
-            ))}
-            <option value="other">{t().otherCard}</option>
-          </select>
-        )}
-      </Control>
-      {sizes && (
-        <>
-          <div class="grid two">
-            {Object.entries(sizes).map(([size, value]) => (
-              <TextControl
-                key={size}
-                name={size}
-                label={t().options[size] ?? size}
-                value={value}
-                inputMode="decimal"
-                onInput={(text) => setSizes({ ...sizes, [size]: text })}
-              />
-            ))}
-          </div>
-          {sizes.gpu_free_mb && sizes.gpu_total_mb && (
-            <Plan
-              {...props}
-              card={{ gpu_free_mb: numberOrText(sizes.gpu_free_mb), gpu_total_mb: numberOrText(sizes.gpu_total_mb) }}
-            />
-          )}
-        </>
-      )}
+      <SelectControl
+        name="what_if"
+        label={t().whatIf}
+        help={t().whatIfHelp}
+        value={name}
+        options={[["", t().noCard], ...cards, ["other", t().otherCard]]}
+        onInput={choose}
+      />
+      {sizes && <Plan {...props} sizes={sizes} onSizes={setSizes} />}
     </section>
   );
 }

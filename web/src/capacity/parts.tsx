@@ -1,8 +1,11 @@
-import type { Capacity, Remedy } from "../api/types.ts";
+import type { Capacity } from "../api/types.ts";
+import type { Values } from "../api/values.ts";
 import { mib, whole } from "../i18n/format.ts";
-import { t, translate } from "../i18n/index.ts";
+import { labelOf, t, translate } from "../i18n/index.ts";
+import { textObjection } from "../text/faults.ts";
 import { Icon, type IconName } from "../ui/Icon.tsx";
 import { Figure } from "../ui/states.tsx";
+import { cardName, gpuOf } from "./cards.ts";
 import type { CapacityState } from "./useCapacity.ts";
 
 export function deviceName({ device, gpu_name, gpu_index }: Capacity): string {
@@ -10,13 +13,20 @@ export function deviceName({ device, gpu_name, gpu_index }: Capacity): string {
   return device.toUpperCase();
 }
 
+/** Whether waiting could help. With `any`, a larger card than the report's may be the one that it waits for. */
+export function canWait({ required_mb, total_mb }: Capacity, request: Values): boolean {
+  return request.gpu === "any" || (required_mb ?? 0) <= (total_mb ?? 0);
+}
+
 function verdictOf({ report, error }: CapacityState): [tone: string, icon: IconName, title: string, detail: string] {
   if (error?.status === 422) {
-    const marked = Object.keys(error.fields).join(", ");
+    const marked = Object.keys(error.fields).map(labelOf).join(", ");
     return ["bad", "exclamation", t().invalid, marked ? t().mend(marked) : translate(error)];
   }
   if (error) return ["warn", "question", t().couldNotCheck, translate(error)];
   if (!report) return ["idle", "chip", t().checking, ""];
+  const objection = report.fits !== false && textObjection(report);
+  if (objection) return ["bad", "exclamation", t().textUnusable, translate(objection)];
   if (!report.checked)
     return ["warn", "question", t().unchecked, translate(report.reason_message ?? report.reason ?? "")];
   const margin = mib(Math.abs((report.available_mb ?? 0) - (report.required_mb ?? 0)));
@@ -56,17 +66,32 @@ export function Amounts({ report }: { report: Capacity }) {
 
 export interface RemedyProps {
   capacity: CapacityState;
-  onRemedy(remedy: Remedy): void;
+  onRemedy(field: string, value: string): void;
 }
 
 export function Remedies({ capacity: { report, isStale }, onRemedy }: RemedyProps) {
   if (report?.fits !== false) return null;
-  if (report.remedies.length === 0) return <p class="help">{t().noRemedy}</p>;
+  const cards = report.other_gpus.filter((card) => card.fits);
+  if (report.remedies.length + cards.length === 0) return <p class="help">{t().noRemedy}</p>;
   return (
     <div class="remedies">
       <h3>{t().remedies}</h3>
+      {cards.map((card) => (
+        <button type="button" key={card.gpu_uuid} disabled={isStale} onClick={() => onRemedy("gpu", gpuOf(card))}>
+          <span>
+            <strong>{cardName(card)}</strong>
+            <em>{t().sameRun}</em>
+          </span>
+          <small>{t().isFree(mib(card.available_mb))}</small>
+        </button>
+      ))}
       {report.remedies.map((remedy) => (
-        <button type="button" key={remedy.field} disabled={isStale} onClick={() => onRemedy(remedy)}>
+        <button
+          type="button"
+          key={remedy.field}
+          disabled={isStale}
+          onClick={() => onRemedy(remedy.field, String(remedy.value))}
+        >
           <span>
             <code>{remedy.field}</code> → <strong>{whole(remedy.value)}</strong>
             {remedy.field === "micro_batch_size" && <em>{t().sameGradient}</em>}

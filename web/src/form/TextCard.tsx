@@ -1,50 +1,50 @@
-import { useState } from "preact/hooks";
-import { useResource } from "../api/poll.ts";
+import { useEffect, useState } from "preact/hooks";
 import { api } from "../api/routes.ts";
-import type { Config, Dataset, Message } from "../api/types.ts";
-import { bytes, percent } from "../i18n/format.ts";
+import type { Config } from "../api/types.ts";
 import { t, translate } from "../i18n/index.ts";
-import { Button } from "../ui/Button.tsx";
-import { Control, TextControl } from "../ui/Control.tsx";
+import { contentsOf, datasetOf, datasetOptions, reloadDatasets, textName } from "../text/datasets.ts";
+import { ReadingOptions, textUpload, UploadButton, UploadStatus } from "../text/UploadStatus.tsx";
+import { SelectControl } from "../ui/Control.tsx";
 import { ConfirmButton } from "../ui/Dialog.tsx";
 import { Icon } from "../ui/Icon.tsx";
-import { Card, Failure, Verbatim } from "../ui/states.tsx";
-import { draft, setField } from "./draft.ts";
-import { cancelUpload, isUploading, startUpload, upload } from "./upload.ts";
+import { Card, Verbatim } from "../ui/states.tsx";
+import { draft, hasBase, setField } from "./draft.ts";
+import type { Faults } from "./faults.ts";
 
-const READING = { encoding: "UTF-8", text_field: "text", delimiter: "," };
+const uploads = {
+  dataset: textUpload((id) => setField("dataset", id)),
+  validation_dataset: textUpload((id) => setField("validation_dataset", id)),
+};
 
-function Progress() {
-  const { file, share = 0 } = upload.value;
-  return (
-    <div class="dropzone sending">
-      <div>
-        <strong>{file?.name}</strong>
-        <progress value={share < 1 ? share : undefined} aria-label={t().uploading} />
-        <small>{share < 1 ? `${t().uploading} ${percent(share)}` : t().reading}</small>
-      </div>
-      <Button onClick={cancelUpload}>{t().cancel}</Button>
-    </div>
-  );
+/** Why a file that the user gave the form is not what a run would read. */
+export function uploadObstacle(): string | undefined {
+  const obstacle = uploads.dataset.obstacle ?? uploads.validation_dataset.obstacle;
+  return obstacle && t().offUpload[obstacle];
 }
 
-/** A file input that lies unseen over its label, so that the browser itself handles clicks, keys and drops. */
-function DropZone({ onFiles }: { onFiles(files: File[]): void }) {
+/**
+ * A file input that lies unseen over its label, so that the browser itself handles clicks and keys. A file may be
+ * dropped anywhere on the screen: one that missed the zone would otherwise leave the form on its old text.
+ */
+function DropZone({ config }: { config: Config }) {
   const [isOver, setOver] = useState(false);
+  useEffect(() => {
+    const take = (event: DragEvent) => {
+      uploads.dataset.give(config, [...(event.dataTransfer?.files ?? [])]);
+      setOver(false);
+    };
+    addEventListener("drop", take);
+    return () => removeEventListener("drop", take);
+  }, [config]);
   return (
-    <label class={isOver ? "dropzone over" : "dropzone"}>
+    <label class={isOver ? "dropzone over" : "dropzone"} hidden={uploads.dataset.obstacle === "sending"}>
       <input
         type="file"
         title=""
         onDragEnter={() => setOver(true)}
         onDragLeave={() => setOver(false)}
-        onDrop={(event) => {
-          event.preventDefault();
-          onFiles([...(event.dataTransfer?.files ?? [])]);
-          setOver(false);
-        }}
         onChange={({ currentTarget }) => {
-          onFiles([...(currentTarget.files ?? [])]);
+          uploads.dataset.give(config, [...(currentTarget.files ?? [])]);
           currentTarget.value = "";
         }}
       />
@@ -57,126 +57,55 @@ function DropZone({ onFiles }: { onFiles(files: File[]): void }) {
   );
 }
 
-function Uploader({ config }: { config: Config }) {
-  const [reading, setReading] = useState<Record<string, string>>({});
-  const { file, error } = upload.value;
-  const send = (files: File[]) => startUpload(config, files, reading);
-  return (
-    <>
-      {isUploading.value ? <Progress /> : <DropZone onFiles={send} />}
-      <Failure error={error} />
-      <details class="minor" open={(file && error?.status === 422) || undefined}>
-        <summary>
-          <Icon name="chevron" />
-          {t().readingOptions}
-        </summary>
-        <div class="grid three">
-          {Object.entries(READING).map(([name, placeholder]) => (
-            <TextControl
-              key={name}
-              {...{ name, placeholder }}
-              label={t().options[name] ?? name}
-              value={reading[name] ?? ""}
-              onInput={(text) => setReading({ ...reading, [name]: text })}
-            />
-          ))}
-        </div>
-        {file && !isUploading.value && (
-          <Button icon="upload" onClick={() => send([file])}>
-            {t().readAgain(file.name)}
-          </Button>
-        )}
-      </details>
-    </>
-  );
+/** The properties of the list that chooses one of the two texts. `none` says what having no choice means. */
+function choiceOf(name: keyof typeof uploads, none: string, faults: Faults) {
+  const value = draft.value[name] ?? "";
+  const chosen = datasetOf(value);
+  return {
+    name,
+    value,
+    options: [["", none] as [string, string], ...datasetOptions()],
+    fault: faults[name],
+    help: chosen ? translate(contentsOf(chosen)) : t().fields[name]?.[1],
+    onInput(id: string) {
+      uploads[name].forget();
+      setField(name, id);
+    },
+  };
 }
 
-/** The dataset's summary, less a closing "Held out: nothing", since the run that is being set up may hold some out. */
-function contentsOf({ summary_message: summary }: Dataset): Message | string {
-  const { first = summary, second } = summary.arguments;
-  return typeof second === "object" && second.code === "nothing_held_out" ? first : summary;
-}
-
-/** The stored datasets, and the chosen id even if it is not one of them, since it is what would be sent. */
-function DatasetOptions({ datasets, id }: { datasets: Dataset[]; id: string }) {
-  return (
-    <>
-      {id !== "" && !datasets.some((dataset) => dataset.dataset_id === id) && <option value={id}>{id}</option>}
-      {datasets.map(({ dataset_id, name, damaged, bytes: size }) => (
-        <option key={dataset_id} value={dataset_id}>
-          {name || dataset_id} · {damaged ? t().damaged : bytes(size)}
-        </option>
-      ))}
-    </>
-  );
-}
-
-function ValidationControl({ datasets, fault }: { datasets: Dataset[]; fault?: Message }) {
-  const name = "validation_dataset";
-  const id = draft.value[name] ?? "";
-  const [label = name, help] = t().fields[name] ?? [];
-  return (
-    <Control {...{ label, help }} fault={fault && translate(fault)}>
-      {(attributes) => (
-        <select {...attributes} name={name} value={id} onChange={(event) => setField(name, event.currentTarget.value)}>
-          <option value="">{t().heldOutPart}</option>
-          <DatasetOptions {...{ datasets, id }} />
-        </select>
-      )}
-    </Control>
-  );
-}
-
-export function TextCard({ config, faults }: { config: Config; faults: Record<string, Message> }) {
-  const id = draft.value.dataset ?? "";
-  // An upload that has just ended is not in the last list, so the list is asked for again with each new id.
-  const list = useResource(
-    async (signal) => ({ ...(await api.datasets(signal)), askedFor: id }),
-    () => undefined,
-    id,
-  );
-  const datasets = list.data?.datasets ?? [];
-  const chosen = datasets.find((dataset) => dataset.dataset_id === id);
-  const isMissing = id !== "" && !chosen && list.data?.askedFor === id;
-  const fault = faults.dataset ?? (isMissing ? t().datasetMissing : chosen?.damaged && chosen.summary_message);
+export function TextCard({ config, faults }: { config: Config; faults: Faults }) {
+  const training = choiceOf("dataset", hasBase() ? t().baseText : t().builtInSample, faults);
+  const validation = choiceOf("validation_dataset", hasBase() ? t().baseValidation : t().heldOutPart, faults);
+  const chosen = datasetOf(training.value);
   const remove = async () => {
-    await api.deleteDataset(id);
-    setField("dataset", "");
+    await api.deleteDataset(training.value);
+    training.onInput("");
+    reloadDatasets();
   };
   return (
     <Card title={t().trainingText}>
-      <Control
-        label={t().dataset}
-        fault={fault ? translate(fault) : undefined}
-        help={chosen && translate(contentsOf(chosen))}
-      >
-        {(attributes) => (
-          <div class="box">
-            <select
-              {...attributes}
-              name="dataset"
-              value={id}
-              onChange={(event) => setField("dataset", event.currentTarget.value)}
-            >
-              <option value="">{t().builtInSample}</option>
-              <DatasetOptions {...{ datasets, id }} />
-            </select>
-            {chosen && (
-              <ConfirmButton
-                compact
-                icon="trash"
-                label={t().delete}
-                question={t().deleteQuestion(chosen.name || id)}
-                consequence={t().deleteDatasetConsequence}
-                action={remove}
-              />
-            )}
-          </div>
+      <SelectControl {...training}>
+        {chosen && (
+          <ConfirmButton
+            compact
+            icon="trash"
+            label={t().delete}
+            question={t().deleteQuestion(textName(training.value))}
+            consequence={t().deleteDatasetConsequence}
+            action={remove}
+          />
         )}
-      </Control>
+      </SelectControl>
       {chosen && !chosen.damaged && <Verbatim label={t().preview}>{chosen.preview}</Verbatim>}
-      <Uploader config={config} />
-      <ValidationControl datasets={datasets} fault={faults.validation_dataset} />
+      <DropZone config={config} />
+      <UploadStatus upload={uploads.dataset} />
+      <ReadingOptions upload={uploads.dataset} />
+      <SelectControl {...validation}>
+        <UploadButton config={config} upload={uploads.validation_dataset} label={t().uploadValidation} />
+      </SelectControl>
+      <UploadStatus upload={uploads.validation_dataset} />
+      {uploads.validation_dataset.state.value.file && <ReadingOptions upload={uploads.validation_dataset} />}
     </Card>
   );
 }

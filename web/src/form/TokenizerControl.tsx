@@ -1,5 +1,5 @@
-import { useEffect } from "preact/hooks";
-import { useAction, useResource } from "../api/poll.ts";
+import { useAction } from "../api/action.ts";
+import { useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
 import { whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
@@ -10,10 +10,9 @@ import { FieldControl, type FieldProps } from "./FieldControl.tsx";
 /** The tokenizer's name, with the known ones to pick from and a button that fetches any other. */
 export function TokenizerControl({ config, field, fault, onFetched }: FieldProps & { onFetched(): void }) {
   const known = useResource(api.tokenizers, () => undefined);
-  const fetching = useAction();
-  const name = shownText(config, field);
+  const name = shownText(config, field).trim();
+  const fetching = useAction({ about: name });
   const chosen = known.data?.tokenizers.find((tokenizer) => tokenizer.name === name);
-  useEffect(fetching.dismiss, [name]);
 
   const fetchIt = async () => {
     await api.fetchTokenizer(name);

@@ -1,9 +1,9 @@
 import { signal } from "@preact/signals";
 import type { Config, Field } from "../api/types.ts";
-import type { Values } from "../api/values.ts";
+import { numberOrText, type Values } from "../api/values.ts";
 import { forgetLink, go } from "../shell/router.ts";
 import { recall, remember } from "../shell/storage.ts";
-import { numberOrText } from "../ui/Control.tsx";
+import { type Replacement, replacements, setReplacements } from "./history.ts";
 
 /** The text that the user gave each field. A field that is not here shows its default. */
 export type Draft = Record<string, string>;
@@ -15,7 +15,7 @@ remember("sessionStorage", "draft", stored);
 export const draft = signal<Draft>(Object.fromEntries(new URLSearchParams(stored)));
 
 /** Every change to the form comes through here, and only from the user's own typing or click. */
-export function setDraft(values: Draft): void {
+function setDraft(values: Draft): void {
   draft.value = values;
   const text = new URLSearchParams(values).toString();
   remember("sessionStorage", "draft", text);
@@ -25,6 +25,29 @@ export function setDraft(values: Draft): void {
 export function setField(name: string, text: string): void {
   setDraft({ ...draft.value, [name]: text });
 }
+
+/** Changes many fields at once, in a way that can be undone. */
+export function replaceDraft(values: Draft, cause: Replacement["cause"]): void {
+  const last = draft.value;
+  const changed = Object.keys({ ...last, ...values }).filter((name) => last[name] !== values[name]);
+  const before = Object.fromEntries(changed.map((name) => [name, last[name] ?? null]));
+  if (changed.length > 0) setReplacements([...replacements.value, { cause, before }]);
+  setDraft(values);
+}
+
+/** Takes back the last replacement. What was typed into other fields since then stays. */
+export function undo(): void {
+  setDraft(asDraft({ ...draft.value, ...replacements.value.at(-1)?.before }));
+  setReplacements(replacements.value.slice(0, -1));
+}
+
+/** The draft with these fields at their defaults. */
+export function without(names: string[]): Draft {
+  return Object.fromEntries(Object.entries(draft.value).filter(([name]) => !names.includes(name)));
+}
+
+/** Whether the run starts from a model's weights. */
+export const hasBase = () => !!draft.value.base_model_id?.trim();
 
 export function asDraft(request: Values): Draft {
   return Object.fromEntries(
@@ -41,7 +64,7 @@ export function shownText(config: Config, field: Field): string {
 }
 
 export function isChanged(config: Config, field: Field): boolean {
-  return shownText(config, field) !== defaultText(config, field);
+  return shownText(config, field).trim() !== defaultText(config, field);
 }
 
 /** Whether an architecture has this field. */
@@ -61,15 +84,21 @@ export function layout(config: Config): { primary: Field[]; more: Field[] } {
   return { primary: primary.filter((field) => applies(field.name, draft.value.architecture)), more };
 }
 
-/** The form as a request: the fields on view, any other that is changed, and the device, whose default varies. */
+export const typedValue = (field: Field, text: string) =>
+  field.type === "integer" || field.type === "number" ? numberOrText(text) : text.trim();
+
+/**
+ * The form as a request: the fields on view, any other that is changed, and the device, whose default varies. A base
+ * model would fill in what is left out, so with one, every value that the form shows is sent.
+ */
 export function requestOf(config: Config): Values {
   const { primary } = layout(config);
   const request: Values = {};
   for (const field of config.fields) {
     const text = shownText(config, field);
     if (!applies(field.name, draft.value.architecture)) continue;
-    if (!primary.includes(field) && !isChanged(config, field) && field.name !== "device") continue;
-    request[field.name] = field.type === "integer" || field.type === "number" ? numberOrText(text) : text;
+    const isNeeded = primary.includes(field) || field.name === "device" || (hasBase() && text.trim() !== "");
+    if (isNeeded || isChanged(config, field)) request[field.name] = typedValue(field, text);
   }
   return request;
 }
@@ -80,19 +109,23 @@ export function linkTo(request: Values): string {
 
 /** Fills the form from a link, and returns the names in it that are not fields. */
 export function openLink(config: Config, query: URLSearchParams): string[] {
-  setDraft(Object.fromEntries(query));
+  replaceDraft(Object.fromEntries(query), "fill");
   forgetLink();
   return [...query.keys()].filter((name) => !config.fields.some((field) => field.name === name));
 }
 
+/** The field that the form is to show and give the focus to. */
+export const wantedFocus = signal<string | undefined>(undefined);
+
 /** Opens the form on a stored request. A value that was automatic is left blank, so that it follows the others. */
-export function editRequest(request: Values): void {
+export function editRequest(request: Values, focus?: string): void {
   const automatic = {
     micro_batch_size: request.batch_size,
     warmup_steps: Math.min(100, Math.floor(Number(request.steps) / 10)),
   };
   const blanks = Object.entries(automatic).flatMap(([name, value]) => (request[name] === value ? [[name, null]] : []));
-  setDraft(asDraft({ ...request, ...Object.fromEntries(blanks) }));
+  replaceDraft(asDraft({ ...request, ...Object.fromEntries(blanks) }), "fill");
+  wantedFocus.value = focus;
   go("#/");
 }
 

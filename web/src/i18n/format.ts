@@ -17,7 +17,23 @@ function number(value: Maybe, options: Intl.NumberFormatOptions): string {
 
 export const whole = (value: Maybe) => number(value, { maximumFractionDigits: 0 });
 export const compact = (value: Maybe) => number(value, { notation: "compact", maximumSignificantDigits: 3 });
-export const loss = (value: Maybe) => number(value, { minimumFractionDigits: 3, maximumFractionDigits: 3 });
+
+/** "1.23e29" for a figure as huge as a diverged run's, and otherwise what `plain` gives. */
+const shortIfHuge = (value: Maybe, huge: number, plain: (value: Maybe) => string) =>
+  value != null && Math.abs(value) >= huge ? value.toExponential(2).replace("+", "") : plain(value);
+
+export const loss = (value: Maybe) =>
+  shortIfHuge(value, 1e4, () => number(value, { minimumFractionDigits: 3, maximumFractionDigits: 3 }));
+export const tick = (value: Maybe) =>
+  shortIfHuge(value, 1e9, () => number(value, { notation: "compact", maximumSignificantDigits: 4 }));
+
+/** Picojoules in the unit that suits them: "3.2 µJ". */
+export function energy(picojoules: Maybe): string {
+  if (picojoules == null) return NONE;
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(picojoules, 1)) / 3));
+  return `${number(picojoules / 1000 ** power, { maximumSignificantDigits: 3 })} ${["p", "n", "µ", "m", ""][power]}J`;
+}
+
 export const percent = (share: Maybe, digits = 0) =>
   number(share, { style: "percent", minimumFractionDigits: digits, maximumFractionDigits: digits });
 

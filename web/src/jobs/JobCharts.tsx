@@ -1,89 +1,75 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
+import { useResource } from "../api/poll.ts";
+import { api } from "../api/routes.ts";
 import type { Job, Metrics } from "../api/types.ts";
-import { loss, percent, whole } from "../i18n/format.ts";
+import { ChartCard } from "../chart/ChartCard.tsx";
+import { loss, mib, whole } from "../i18n/format.ts";
 import { language, t } from "../i18n/index.ts";
 import { seriesToken } from "../shell/theme.ts";
-import { Chart } from "../ui/Chart.tsx";
-import { Segments } from "../ui/Segments.tsx";
-import { Card, Scroller } from "../ui/states.tsx";
-import { isLive } from "./job.tsx";
-import { pointsOf } from "./metrics.ts";
+import { type Bar, Bars } from "../ui/Bars.tsx";
+import { Card, Pending } from "../ui/states.tsx";
+import { FiringCard } from "./FiringCard.tsx";
+import { type Column, lossCeiling, metricsPause, pointsOf } from "./metrics.ts";
 
-export function LossCard({ metrics }: { metrics: Metrics }) {
-  const [scale, setScale] = useState<"linear" | "log">("linear");
-  const lines = useMemo(
-    () => [
-      { label: t().trainLoss, color: seriesToken(0), ...pointsOf(metrics, "train_loss") },
-      { label: t().validationLoss, color: seriesToken(1), dotted: true, ...pointsOf(metrics, "validation_loss") },
-    ],
-    [metrics, language.value],
-  );
-  const tools = (
-    <Segments
-      label={t().scale}
-      options={["linear", "log"]}
-      chosen={scale}
-      caption={(option) => t()[option]}
-      onChoose={setScale}
-    />
-  );
+function useLines(metrics: Metrics, colors: Partial<Record<Column, number>>, ceiling?: number) {
+  const line = (column: Column) => ({
+    label: t().figures[column],
+    color: seriesToken(colors[column] ?? 0),
+    dotted: column === "validation_loss",
+    ceiling,
+    ...pointsOf(metrics, column),
+  });
+  return useMemo(() => (Object.keys(colors) as Column[]).map(line), [metrics, language.value]);
+}
+
+function LossCard({ job, metrics }: { job: Job; metrics: Metrics }) {
+  const lines = useLines(metrics, { train_loss: 0, validation_loss: 1 }, lossCeiling(job));
   return (
-    <Card title={t().loss} tools={tools}>
-      <Chart label={t().loss} lines={lines} height={280} format={loss} logarithmic={scale === "log"} />
+    <ChartCard title={t().loss} lines={lines} height={280} format={loss}>
       {metrics.steps_per_row > 1 && <p class="help">{t().thinned(whole(metrics.steps_per_row))}</p>}
+    </ChartCard>
+  );
+}
+
+function SpeedCard({ metrics }: { metrics: Metrics }) {
+  const lines = useLines(metrics, { tokens_per_second: 2 });
+  return <ChartCard title={t().throughput} lines={lines} height={170} format={whole} fromZero />;
+}
+
+function MemoryCard({ job: { capacity, peak_memory_mb } }: { job: Job }) {
+  const bars: Bar[] = [
+    [t().planned, capacity.planned_mb, "series-0"],
+    [t().measured, peak_memory_mb, "series-1"],
+    [t().requiredAtLaunch, capacity.required_mb, "reserve"],
+  ];
+  return (
+    <Card title={t().memory}>
+      <Bars bars={bars} format={mib} />
+      <p class="help">{t().measuredHelp}</p>
     </Card>
   );
 }
 
-export function SpeedCard({ metrics }: { metrics: Metrics }) {
-  const lines = useMemo(
-    () => [{ label: t().speed, color: seriesToken(2), ...pointsOf(metrics, "tokens_per_second") }],
-    [metrics, language.value],
+export function JobCharts({ job }: { job: Job }) {
+  const latest = useRef(job);
+  latest.current = job;
+  const { data: metrics, error } = useResource(
+    (signal) => api.metrics(job.job_id, signal),
+    (metrics) => metricsPause(latest.current, metrics),
+    `${job.state} ${job.ended_at}`,
   );
+  if (!metrics) return <Pending error={error} />;
+  if (metrics.metrics.length === 0) return <MemoryCard job={job} />;
   return (
-    <Card title={t().throughput}>
-      <Chart label={t().throughput} lines={lines} height={170} format={whole} fromZero />
-    </Card>
-  );
-}
-
-const SPARK_POINTS = 80;
-
-/** A small curve for each layer, all on one scale, and its latest rate. */
-export function FiringCard({ job, metrics }: { job: Job; metrics: Metrics }) {
-  const measured = metrics.metrics.filter((row) => row.firing_rates);
-  const stride = Math.ceil(measured.length / SPARK_POINTS);
-  const rows = measured.filter((_, index) => (measured.length - 1 - index) % stride === 0);
-  const top = rows.reduce((most, row) => Math.max(most, ...Object.values(row.firing_rates ?? {})), 0.01);
-  const curve = (layer: string) => {
-    const heights = rows.map((row) => 22 - (20 * (row.firing_rates?.[layer] ?? 0)) / top);
-    if (heights.length === 1) heights.push(...heights);
-    return `M${heights.map((y, index) => `${(100 * index) / (heights.length - 1)} ${y.toFixed(1)}`).join("L")}`;
-  };
-  return (
-    <Card title={t().firingByLayer}>
-      {rows.length === 0 ? (
-        <p class="muted">{isLive(job) ? t().notMeasuredYet : t().notMeasured}</p>
-      ) : (
-        <Scroller label={t().layers}>
-          <dl class="firing">
-            {metrics.layers.map((layer) => (
-              <div key={layer}>
-                <dt>
-                  <code>{layer}</code>
-                </dt>
-                <dd>
-                  <svg viewBox="0 0 100 22" preserveAspectRatio="none" aria-hidden="true">
-                    <path class="area" d={`${curve(layer)}V22H0z`} />
-                    <path d={curve(layer)} />
-                  </svg>
-                  {percent(rows.at(-1)?.firing_rates?.[layer], 1)}
-                </dd>
-              </div>
-            ))}
-          </dl>
-        </Scroller>
-      )}
-    </Card>
+    <>
+      <LossCard {...{ job, metrics }} />
+      <div class="halves">
+        <div class="stack">
+          <SpeedCard metrics={metrics} />
+          <MemoryCard job={job} />
+        </div>
+        {job.request.neuron_type !== "ReLU" && <FiringCard {...{ job, metrics }} />}
+      </div>
+    </>
   );
 }

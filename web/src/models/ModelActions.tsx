@@ -1,24 +1,27 @@
-import type { Action } from "../api/poll.ts";
-import { api } from "../api/routes.ts";
+import { api, downloads } from "../api/routes.ts";
 import type { Model } from "../api/types.ts";
 import { continueFrom } from "../form/draft.ts";
 import { t } from "../i18n/index.ts";
+import { untick } from "../list/useList.ts";
 import { Button } from "../ui/Button.tsx";
 import { ConfirmButton } from "../ui/Dialog.tsx";
-
-export const titleOf = (model: Model) => model.name || model.model_id;
+import { DownloadButton } from "../ui/DownloadButton.tsx";
+import { Identity, titleOf } from "./model.tsx";
 
 interface Props {
   model: Model;
   /** Icons alone, for a row of a list. */
   compact?: boolean;
-  /** Holds the failure of a download. */
-  saving: Action;
   onDeleted(): void;
 }
 
-export function ModelActions({ model, compact, saving, onDeleted }: Props) {
+export function ModelActions({ model, compact, onDeleted }: Props) {
   const id = model.model_id;
+  const remove = async () => {
+    await api.deleteModel(id);
+    untick("models", [id]);
+    onDeleted();
+  };
   return (
     <>
       {!model.damaged && (
@@ -29,16 +32,8 @@ export function ModelActions({ model, compact, saving, onDeleted }: Props) {
             label={t().trainFurther}
             onClick={() => continueFrom(id, model.request)}
           />
-          <Button
-            icon="download"
-            compact={compact}
-            label={t().download}
-            busy={saving.busy}
-            onClick={() => saving.run(() => api.saveModel(id))}
-          />
-          {!compact && (
-            <Button icon="download" label={t().exportModel} onClick={() => saving.run(() => api.exportModel(id))} />
-          )}
+          <DownloadButton file={downloads.model(id)} compact={compact} label={t().download} />
+          {!compact && <DownloadButton file={downloads.transformers(id)} label={t().exportModel} />}
         </>
       )}
       <ConfirmButton
@@ -47,8 +42,13 @@ export function ModelActions({ model, compact, saving, onDeleted }: Props) {
         label={t().delete}
         question={t().deleteQuestion(titleOf(model))}
         consequence={t().deleteModelConsequence}
-        action={() => api.deleteModel(id).then(onDeleted)}
-      />
+        action={remove}
+      >
+        <p class="identity">
+          {id}
+          <Identity model={model} />
+        </p>
+      </ConfirmButton>
     </>
   );
 }

@@ -1,93 +1,80 @@
-import { useRef } from "preact/hooks";
-import { type Action, useAction, useResource } from "../api/poll.ts";
+import { useOnChange } from "../api/action.ts";
 import { api } from "../api/routes.ts";
-import type { Model } from "../api/types.ts";
+import type { Config, Model } from "../api/types.ts";
 import { bytes, compact, loss, moment, whole } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
-import { summaryOf } from "../jobs/job.tsx";
-import { Button } from "../ui/Button.tsx";
-import { PagedTable, shownPage } from "../ui/PagedTable.tsx";
-import { Failure, PageHead } from "../ui/states.tsx";
-import { ModelActions, titleOf } from "./ModelActions.tsx";
+import { summaryOf } from "../jobs/request.tsx";
+import { byText } from "../list/filters.ts";
+import { ListView } from "../list/ListView.tsx";
+import { TickActions } from "../list/ticks.tsx";
+import { type ListKind, useList } from "../list/useList.ts";
+import { PageHead } from "../ui/states.tsx";
+import { ImportButton, ImportStatus, imported } from "./Import.tsx";
+import { ModelActions } from "./ModelActions.tsx";
+import { Identity, Origin, titleOf } from "./model.tsx";
 
-function Row({ model, onDeleted }: { model: Model; onDeleted(): void }) {
-  const saving = useAction();
-  return (
-    <tr>
+const MODELS: ListKind<Model> = {
+  name: "models",
+  load: (query, signal) => api.models(query, signal).then(({ models, total }) => ({ items: models, total })),
+  pause: () => 5000,
+  remove: api.deleteModel,
+  idOf: (model) => model.model_id,
+  titleOf,
+  wordsOf: (model) => [model.model_id, model.name, model.job_id, model.base_model_id, summaryOf(model.request)],
+  filters: { text: byText },
+  orders: {
+    name: titleOf,
+    validation_loss: (model) => model.validation_loss,
+    steps: (model) => -model.steps,
+    size: (model) => -model.bytes,
+  },
+};
+
+export function ModelList({ config }: { config: Config }) {
+  const list = useList(MODELS);
+  useOnChange(imported.value, list.reload);
+  const isEmpty = list.data?.total === 0 && !list.isArranged;
+  const cells = (model: Model) => (
+    <>
       <th scope="row">
-        <a href={`#/models/${model.model_id}`}>{titleOf(model)}</a>
-        <small>{model.damaged ? t().damaged : summaryOf(model.request)}</small>
-        <Failure error={saving.error} />
+        <a href={`#/models/${model.model_id}`}>{titleOf(model)}</a>{" "}
+        {model.name && <small class="id">{model.model_id}</small>} <Origin model={model} />
+        <Identity model={model} factsClass="until-desk" />
       </th>
       <td class="number from-tablet">{compact(model.damaged ? null : model.parameters)}</td>
       <td class="number from-desk">{whole(model.damaged ? null : model.steps)}</td>
-      <td class="number from-tablet">{loss(model.validation_loss)}</td>
-      <td class="number from-desk">{bytes(model.bytes)}</td>
+      <td class="number from-desk">{loss(model.validation_loss)}</td>
+      <td class="number from-tablet">{bytes(model.bytes)}</td>
       <td class="number muted from-desk">{moment(model.created_at)}</td>
-      <td>
+      <td class="from-tablet">
         <div class="row-actions">
-          <ModelActions compact {...{ model, saving, onDeleted }} />
+          <ModelActions compact model={model} onDeleted={list.reload} />
         </div>
       </td>
-    </tr>
-  );
-}
-
-function ImportButton({ importing, onImported }: { importing: Action; onImported(): void }) {
-  const chooser = useRef<HTMLInputElement>(null);
-  return (
-    <>
-      <input
-        ref={chooser}
-        type="file"
-        accept=".tar"
-        hidden
-        onChange={({ currentTarget }) => {
-          const file = currentTarget.files?.[0];
-          if (file) importing.run(() => api.importModel(file).then(onImported));
-          currentTarget.value = "";
-        }}
-      />
-      <Button icon="upload" label={t().importModel} busy={importing.busy} onClick={() => chooser.current?.click()} />
     </>
   );
-}
-
-export function ModelList() {
-  const page = shownPage();
-  const list = useResource(
-    (signal) => api.models(page, signal),
-    () => 5000,
-    String(page.offset),
-  );
-  const importing = useAction();
-  const { data } = list;
   return (
     <>
-      <PageHead title={t().models} lede={data?.total ? t().modelsLede : undefined}>
-        <ImportButton importing={importing} onImported={list.reload} />
+      <PageHead title={t().models} lede={!isEmpty && t().modelsLede}>
+        <ImportButton config={config} />
+        {!isEmpty && <TickActions list={list} consequence={t().deleteModelConsequence} />}
       </PageHead>
-      <Failure error={importing.error} />
-      <PagedTable list={list} empty={{ icon: "spike", title: t().noModels, hint: t().noModelsHint }}>
-        <thead>
-          <tr>
-            <th>{t().model}</th>
+      <ImportStatus />
+      <ListView
+        {...{ list, cells }}
+        empty={{ icon: "spike", title: t().noModels, hint: t().noModelsHint }}
+        head={
+          <>
+            <th scope="col">{t().model}</th>
             <th class="number from-tablet">{t().parameters}</th>
             <th class="number from-desk">{t().steps}</th>
-            <th class="number from-tablet">{t().validationLoss}</th>
-            <th class="number from-desk">{t().size}</th>
+            <th class="number from-desk">{t().figures.validation_loss}</th>
+            <th class="number from-tablet">{t().size}</th>
             <th class="number from-desk">{t().created}</th>
-            <th>
-              <span class="unseen">{t().actions}</span>
-            </th>
-          </tr>
-        </thead>
-        <tbody>
-          {data?.models.map((model) => (
-            <Row key={model.model_id} model={model} onDeleted={list.reload} />
-          ))}
-        </tbody>
-      </PagedTable>
+            <td class="from-tablet" />
+          </>
+        }
+      />
     </>
   );
 }

@@ -1,12 +1,17 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Raster, RasterLayer } from "../api/types.ts";
+import { ROW, savePicture } from "../chart/picture.ts";
 import { percent, whole } from "../i18n/format.ts";
-import { t } from "../i18n/index.ts";
+import { language, t } from "../i18n/index.ts";
 import { isDark, seriesToken, styleToken } from "../shell/theme.ts";
+import { Button } from "../ui/Button.tsx";
 import { Card, Scroller } from "../ui/states.tsx";
 
 const ROW_PIXELS = 2;
 const DIGITS = 16;
+/** In pixels. The text of a token that is wider still ends in an ellipsis. */
+const WIDEST_TOKEN = 160;
+const NARROWEST_PICTURE = 400;
 
 /** One canvas pixel for each time step and channel. The style sheet stretches it. */
 function Spikes({ layer, color }: { layer: RasterLayer; color: string }) {
@@ -41,30 +46,74 @@ const blockOf = ({ name }: RasterLayer) => name.replace(/\.[^.]*$/, "");
 
 const visible = (token: string) => token.replaceAll(" ", "·").replaceAll("\n", "↵").replaceAll("\t", "→");
 
-/** A row for each neuron, and under each token a column for each of its time steps. */
+/** The width in pixels of the widest token's text, as it is laid out in whatever fonts the browser has. */
+function widestIn(box: HTMLElement | null): number {
+  const range = document.createRange();
+  const widths = [...(box?.querySelectorAll(".tokens span") ?? [])].map((span) => {
+    range.selectNodeContents(span);
+    return range.getBoundingClientRect().width;
+  });
+  return Math.max(0, ...widths);
+}
+
+const noteOf = (layer: RasterLayer) => t().layerNote(percent(layer.firing_rate, 1), layer.shown, whole(layer.channels));
+
+function saveRaster(tokens: string[], tokenWidth: number, layers: RasterLayer[], canvases: HTMLCanvasElement[]): void {
+  const width = tokenWidth * tokens.length;
+  const height = layers.reduce((sum, layer) => sum + ROW + layer.shown * ROW_PIXELS, ROW);
+  const space = Math.max(width, NARROWEST_PICTURE);
+  savePicture(t().raster, space, height, ({ context, write }) => {
+    context.imageSmoothingEnabled = false;
+    for (const [index, token] of tokens.entries()) write(visible(token), index * tokenWidth, 0, tokenWidth);
+    let y = ROW;
+    for (const [index, layer] of layers.entries()) {
+      write(`${layer.name} ${noteOf(layer)}`, 0, y, space);
+      const canvas = canvases[index];
+      if (canvas) context.drawImage(canvas, 0, y + ROW, width, layer.shown * ROW_PIXELS);
+      y += ROW + layer.shown * ROW_PIXELS;
+    }
+  });
+}
+
+/** A row for each neuron, and under each token a column for each of the time steps that produced it. */
 export function RasterCard({ raster: { time_steps, tokens, layers } }: { raster: Raster }) {
   const blocks = [...new Set(layers.map(blockOf))];
   const [block, setBlock] = useState(blocks[0]);
-  // Wide enough for most tokens' text, in whole pixels for each time step.
-  const lengths = tokens.map((token) => token.length).sort((a, b) => a - b);
-  const wanted = Math.max(16, 7.5 * (lengths[Math.floor(0.9 * lengths.length)] ?? 1));
+  const shown = layers.filter((layer) => blockOf(layer) === block);
+  const box = useRef<HTMLDivElement>(null);
+  const [widest, setWidest] = useState(0);
+  useLayoutEffect(() => setWidest(widestIn(box.current)), [tokens, language.value]);
+  // Room for the tokens' text, in whole pixels for each time step.
+  const wanted = Math.min(WIDEST_TOKEN, Math.max(14, widest) + 2);
   const tokenWidth = time_steps * Math.ceil(wanted / time_steps);
-  const tools = blocks.length > 1 && (
-    <div class="control">
-      <select aria-label={t().block} value={block} onChange={(event) => setBlock(event.currentTarget.value)}>
-        {blocks.map((name) => (
-          <option key={name} value={name}>
-            {name}
-          </option>
-        ))}
-      </select>
+  const save = () => saveRaster(tokens, tokenWidth, shown, [...(box.current?.querySelectorAll("canvas") ?? [])]);
+  const tools = (
+    <div class="actions">
+      {blocks.length > 1 && (
+        <div class="control">
+          <select aria-label={t().block} value={block} onChange={(event) => setBlock(event.currentTarget.value)}>
+            {blocks.map((name) => (
+              <option key={name} value={name}>
+                {name}
+              </option>
+            ))}
+          </select>
+        </div>
+      )}
+      <Button compact icon="picture" label={t().savePicture} onClick={save} />
     </div>
   );
   return (
     <Card title={t().spikes} tools={tools}>
-      <p class="help">{t().rasterHelp(whole(tokens.length), time_steps)}</p>
+      <p class="help">
+        {t().rasterHelp(whole(tokens.length), time_steps)} {tokens.includes("") && t().partTokens}
+      </p>
       <Scroller label={t().raster}>
-        <div class="raster" style={{ "--token": `${tokenWidth}px`, width: `${tokenWidth * tokens.length}px` }}>
+        <div
+          ref={box}
+          class="raster"
+          style={{ "--token": `${tokenWidth}px`, width: `${tokenWidth * tokens.length}px` }}
+        >
           <div class="tokens" aria-hidden="true">
             {tokens.map((token, index) => (
               <span key={index} title={token}>
@@ -72,17 +121,14 @@ export function RasterCard({ raster: { time_steps, tokens, layers } }: { raster:
               </span>
             ))}
           </div>
-          {layers
-            .filter((layer) => blockOf(layer) === block)
-            .map((layer, index) => (
-              <div key={layer.name}>
-                <p class="help">
-                  <code>{layer.name}</code>{" "}
-                  {t().layerNote(percent(layer.firing_rate, 1), layer.shown, whole(layer.channels))}
-                </p>
-                <Spikes layer={layer} color={seriesToken(index)} />
-              </div>
-            ))}
+          {shown.map((layer, index) => (
+            <div key={layer.name}>
+              <p class="help">
+                <code>{layer.name}</code> {noteOf(layer)}
+              </p>
+              <Spikes layer={layer} color={seriesToken(index)} />
+            </div>
+          ))}
         </div>
       </Scroller>
     </Card>

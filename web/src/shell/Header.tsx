@@ -6,8 +6,8 @@ import { isDark, switchTheme } from "./theme.ts";
 
 export function Header() {
   const { section } = route.value;
-  const current = section === "compare" ? "jobs" : section;
-  const links = { "": t().train, jobs: t().jobs, models: t().models };
+  const current = { compare: "jobs", sweeps: "queue" }[section] ?? section;
+  const links = { "": t().train, jobs: t().jobs, queue: t().queue, models: t().models };
   const other = language.value === "en" ? "ja" : "en";
   return (
     <header>

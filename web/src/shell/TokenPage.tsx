@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { setToken, token, tokenPlace } from "../api/client.ts";
 import { t, translate } from "../i18n/index.ts";
 import { Button } from "../ui/Button.tsx";
@@ -7,6 +7,8 @@ import { PageHead } from "../ui/states.tsx";
 
 export function TokenPage() {
   const [text, setText] = useState("");
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => input.current?.focus(), []);
   return (
     <form
       class="card narrow"
@@ -24,10 +26,10 @@ export function TokenPage() {
         {(attributes) => (
           <input
             {...attributes}
+            ref={input}
             type="password"
             name="token"
             autocomplete="off"
-            required
             value={text}
             onInput={(event) => setText(event.currentTarget.value)}
           />

@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
+import type { Message } from "../api/types.ts";
+import { labelOf, translate } from "../i18n/index.ts";
 
 export interface ControlAttributes {
   id: string;
@@ -12,24 +14,25 @@ interface Props {
   /** The field's name in a request. */
   code?: string;
   help?: string;
-  /** Takes the place of the help. */
-  fault?: string;
+  /** Marks the control. A sentence also takes the place of the help; `true` is for one that is shown elsewhere. */
+  fault?: Message | string | boolean;
   wide?: boolean;
   children(attributes: ControlAttributes): ComponentChildren;
 }
 
 /** The label and the help around an input, tied to it for screen readers. */
-export function Control({ label, code, help, fault, wide, children }: Props) {
+export function Control({ label, code, help, fault = false, wide, children }: Props) {
   const id = useId();
-  const note = fault ?? help;
+  const sentence = typeof fault === "boolean" ? undefined : translate(fault);
+  const note = sentence ?? help;
   return (
     <div class={wide ? "control wide" : "control"}>
       <label for={id}>
         {label} {code && <code>{code}</code>}
       </label>
-      {children({ id, "aria-describedby": note && `${id}-note`, "aria-invalid": fault !== undefined })}
+      {children({ id, "aria-describedby": note && `${id}-note`, "aria-invalid": fault !== false })}
       {note && (
-        <p id={`${id}-note`} class={fault ? "help fault" : "help"}>
+        <p id={`${id}-note`} class={sentence ? "help fault" : "help"}>
           {note}
         </p>
       )}
@@ -37,34 +40,70 @@ export function Control({ label, code, help, fault, wide, children }: Props) {
   );
 }
 
-interface TextProps extends Omit<Props, "children"> {
+interface InputProps extends Omit<Props, "children" | "label"> {
   name: string;
+  /** The one that goes with `name`, unless given. */
+  label?: string;
   value: string;
-  placeholder?: string;
-  inputMode?: "numeric" | "decimal";
   onInput(text: string): void;
+  /** Buttons beside the input. */
+  children?: ComponentChildren;
 }
 
-export function TextControl({ name, value, placeholder, inputMode, onInput, ...control }: TextProps) {
+interface TextProps extends InputProps {
+  placeholder?: string;
+  inputMode?: "numeric" | "decimal" | "search" | "text";
+  /** The id of a <datalist>. */
+  list?: string;
+}
+
+export function TextControl({ name, value, placeholder, inputMode, list, onInput, children, ...control }: TextProps) {
   return (
-    <Control {...control}>
+    <Control label={labelOf(name)} {...control}>
       {(attributes) => (
-        <input
-          {...attributes}
-          {...{ name, value, placeholder, inputMode }}
-          type="text"
-          autocomplete="off"
-          spellcheck={false}
-          onInput={(event) => onInput(event.currentTarget.value)}
-        />
+        <div class="box">
+          <input
+            {...attributes}
+            {...{ name, value, placeholder, inputMode, list }}
+            type="text"
+            autocomplete="off"
+            autocapitalize="off"
+            spellcheck={false}
+            onInput={(event) => onInput(event.currentTarget.value)}
+          />
+          {children}
+        </div>
       )}
     </Control>
   );
 }
 
-/** What was typed into a numeric input: a number, or else the text itself, for the server to refuse by name. */
-export function numberOrText(text: string): number | string {
-  // A Japanese input method types full-width digits.
-  const plain = text.replace(/[！-～]/g, (character) => character.normalize("NFKC")).trim();
-  return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : text;
+export type Option = [value: string, caption: string];
+
+/** A value that is no option, as a link may carry, is shown too, since it is what would be sent. */
+export function SelectControl({
+  name,
+  value,
+  options,
+  onInput,
+  children,
+  ...control
+}: InputProps & { options: Option[] }) {
+  const all: Option[] = options.some(([each]) => each === value) ? options : [...options, [value, value]];
+  return (
+    <Control label={labelOf(name)} {...control}>
+      {(attributes) => (
+        <div class="box">
+          <select {...attributes} {...{ name, value }} onChange={(event) => onInput(event.currentTarget.value)}>
+            {all.map(([each, caption]) => (
+              <option key={each} value={each}>
+                {caption}
+              </option>
+            ))}
+          </select>
+          {children}
+        </div>
+      )}
+    </Control>
+  );
 }

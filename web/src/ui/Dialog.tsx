@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useAction } from "../api/poll.ts";
+import { useAction } from "../api/action.ts";
 import { t } from "../i18n/index.ts";
 import { Button } from "./Button.tsx";
 import type { IconName } from "./Icon.tsx";
@@ -37,32 +37,37 @@ interface ConfirmProps {
   icon: IconName;
   /** Shows the icon alone. */
   compact?: boolean;
+  kind?: "primary";
+  disabled?: boolean;
   question: string;
   consequence: string;
+  /** Says just what is at stake. */
+  children?: ComponentChildren;
   action(): Promise<unknown>;
 }
 
 /** A button for something that cannot be undone. It asks first, and shows a refusal in place. */
-export function ConfirmButton({ label, icon, compact, question, consequence, action }: ConfirmProps) {
+export function ConfirmButton({ label, question, consequence, children, action, ...button }: ConfirmProps) {
   const [isOpen, setOpen] = useState(false);
   const { busy, error, run, dismiss } = useAction();
   const close = () => {
     setOpen(false);
     dismiss();
   };
+  // The second half of a double click on the first button may land on this one.
+  const confirm = (event: MouseEvent) => event.detail < 2 && run(() => action().then(close));
   return (
     <>
-      <Button {...{ icon, label, compact }} onClick={() => setOpen(true)} />
+      <Button label={label} {...button} onClick={() => setOpen(true)} />
       {isOpen && (
         <Dialog title={question} onClose={close}>
+          {children}
           <p>{consequence}</p>
-          <Failure error={error} />
           <div class="actions end">
             <Button onClick={close}>{t().keep}</Button>
-            <Button kind="danger" busy={busy} onClick={() => run(() => action().then(close))}>
-              {label}
-            </Button>
+            <Button kind="danger" busy={busy} label={label} onClick={confirm} />
           </div>
+          <Failure error={error} />
         </Dialog>
       )}
     </>

@@ -1,18 +1,21 @@
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
-import type { ApiError } from "../api/client.ts";
+import type { ApiError } from "../api/error.ts";
 import { t, translate } from "../i18n/index.ts";
+import { lastAddress } from "../shell/router.ts";
+import { Button } from "./Button.tsx";
 import { Icon, type IconName } from "./Icon.tsx";
 
 interface Children {
   children?: ComponentChildren;
 }
 
-export function Notice({ tone, children }: Children & { tone: "bad" | "warn" | "info" }) {
+export function Notice({ tone, onClose, children }: Children & { tone: "bad" | "warn" | "info"; onClose?(): void }) {
   return (
     <div class={`notice ${tone}`} role={tone === "bad" ? "alert" : undefined}>
       <Icon name={tone === "info" ? "spike" : "alert"} />
       <div>{children}</div>
+      {onClose && <Button compact icon="close" label={t().close} onClick={onClose} />}
     </div>
   );
 }
@@ -61,7 +64,8 @@ interface HeadProps extends Children {
   /** Beside the title. */
   badge?: ComponentChildren;
   lede?: ComponentChildren;
-  back?: { href: string; label: string };
+  /** The list that the screen belongs to. */
+  back?: "jobs" | "models" | "queue";
 }
 
 /** A screen's title, which is the tab's too, and its actions. */
@@ -73,9 +77,9 @@ export function PageHead({ title, badge, lede, back, children }: HeadProps) {
     <div class="page-head">
       <div>
         {back && (
-          <a class="back" href={back.href}>
+          <a class="back" href={lastAddress(back)}>
             <Icon name="back" />
-            {back.label}
+            {t()[back]}
           </a>
         )}
         <div class="title">
