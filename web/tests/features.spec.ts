@@ -117,6 +117,22 @@ test("a job that overfitted leads to its best model, which evaluates a text", as
   await expect(page.getByText("not a measurement")).toBeVisible();
 });
 
+test("an edited model is imported only when the user says that it was edited", async ({ page, server }) => {
+  await page.goto(`/#/models/${(await server.train()).model_id}`);
+  const tar = await saved(page, "Download");
+  // The lowest bit of the first weight. A safetensors file starts with the length of its header.
+  const file = tar.indexOf("model.safetensors\0");
+  const content = 512 * (Math.floor(file / 512) + 1);
+  const weight = content + 8 + tar.readUInt32LE(content);
+  tar.writeUInt8(tar.readUInt8(weight) ^ 1, weight);
+  await link(page, "Models").click();
+  await giveFile(page, "Import a model", "edited.tar", tar);
+  await expect(page.getByRole("alert")).toContainText("does not match");
+  await button(page, "Import it as edited").click();
+  await page.locator(".notice").getByRole("link").click();
+  await expect(page.getByText("changed after training")).toContainText("model.safetensors");
+});
+
 test("a chart and a raster can be saved as pictures, and Japanese tokens are not cut", async ({ page, server }) => {
   const { dataset_id: dataset } = await server.upload("a.txt", "春はあけぼの やうやう 白く\n".repeat(99));
   const words = await server.call("POST", `/datasets/${dataset}/tokenizer?kind=word`);
