@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(spikefit VERSION 0.2.0 LANGUAGES CXX)
+project(spikefit VERSION 0.3.0 LANGUAGES CXX)
 
 option(SPIKEFIT_TESTS "Define the tests and benchmarks" OFF)
 option(SPIKEFIT_SANITIZE "The flags turn the sanitizers on" OFF)
