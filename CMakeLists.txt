@@ -1,11 +1,11 @@
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 4.4)
 project(spikefit VERSION 0.3.0 LANGUAGES CXX)
 
 option(SPIKEFIT_TESTS "Define the tests and benchmarks" OFF)
 option(SPIKEFIT_SANITIZE "The flags turn the sanitizers on" OFF)
 set(SPIKEFIT_TOOLS "" CACHE PATH "The folder of the installed environments")
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

@@ -2,6 +2,6 @@
 name: spikefit-package
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python 3.12.*
+  - python 3.15.*
   - hatchling >=1.27,<2
   - patchelf >=0.17,<1

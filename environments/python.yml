@@ -1,16 +1,19 @@
-# The PyTorch reference and the Python tests. PyTorch swaps the OpenMP runtime, so it lives apart.
+# The PyTorch reference and the Python tests.
 name: spikefit-python
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python 3.12.*
-  - pytorch-cpu >=2.13,<3
-  - numpy
-  - safetensors
-  - tokenizers 0.23.*
-  - transformers >=5.17,<6
-  - tensorboardx >=2.6,<3
-  - pytest
-  - jsonschema
-  - mypy
-  - pip
+  - python 3.15.*
   - curl
+  - pip
+  # With uv here, micromamba has it install the list below, several times faster than pip would.
+  - uv
+  - pip:
+      - torch >=2.16,<3
+      - numpy
+      - safetensors
+      - tokenizers
+      - transformers >=5.17,<6
+      - tensorboardx >=2.6,<3
+      - pytest
+      - jsonschema
+      - mypy

@@ -18,7 +18,7 @@ cuda_major() {
 # use_cuda MAJOR: after use_toolchain, has CMake compile CUDA with that version's nvcc.
 use_cuda() {
   need_environment "cuda$1" "environments/cuda$1.yml" || exit
-  export CUDACXX=$tools/cuda$1/bin/nvcc CUDAHOSTCXX=$CXX
+  export CUDACXX=$tools/cuda$1/bin/nvcc CUDAHOSTCXX=$tools/cuda$1/bin/${CXX##*/}
 }
 
 # Builds lib/libspikefit_cuda.so of the release build, where this host has a use for it.

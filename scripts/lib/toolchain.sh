@@ -40,6 +40,7 @@ need_environment() (
 # Puts the build environment in front of this shell's own tools.
 use_toolchain() {
   [ "$(uname -sm)" = "Linux x86_64" ] || die "spikefit builds on Linux x86-64, and this is $(uname -sm)."
+  command -v cargo >/dev/null || die "building needs Rust 1.100 or later, and there is no cargo on PATH. rustup installs it."
   need_environment build environments/build.yml || exit
   export PATH=$tools/build/bin:$PATH
   export CC=$tools/build/bin/x86_64-conda-linux-gnu-gcc CXX=$tools/build/bin/x86_64-conda-linux-gnu-g++
