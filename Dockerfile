@@ -2,6 +2,9 @@
 FROM mambaorg/micromamba:2.3.2 AS build
 # 12 runs on every driver from 525 on; 13 needs 580.
 ARG SPIKEFIT_CUDA=12
+COPY --from=rust:1.100 /usr/local/rustup /usr/local/rustup
+COPY --from=rust:1.100 /usr/local/cargo/bin /usr/local/bin
+ENV RUSTUP_HOME=/usr/local/rustup
 COPY --chown=$MAMBA_USER:$MAMBA_USER . /tmp/source
 RUN /tmp/source/scripts/package --tree /tmp/spikefit
 

@@ -106,7 +106,7 @@ def in_python(client: spikefit.Client) -> Caller:
     return call
 
 
-def in_cpp(program: "subprocess.Popen[str]") -> Caller:
+def in_cpp(program: subprocess.Popen[str]) -> Caller:
     """`program` is bench_sdk."""
 
     def call(name: str, *arguments: Any) -> Any:

@@ -5,5 +5,4 @@ dependencies:
   - benchmark >=1.9,<2
   - clang-tools 22.*
   - clang-22  # Its headers of intrinsics, for clang-tidy.
-  - ruff >=0.14
   - shellcheck >=0.10

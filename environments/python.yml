@@ -1,4 +1,4 @@
-# The PyTorch reference and the Python tests.
+# The PyTorch reference, and the tests and linters of Python code.
 name: spikefit-python
 channels: [conda-forge, nodefaults]
 dependencies:
@@ -17,3 +17,4 @@ dependencies:
       - pytest
       - jsonschema
       - mypy
+      - ruff

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from libraries import gather, output
-from notices import Notice, conda_notices, crate_notices, render
+from notices import Notice, conda_notices, crate_notices, render, rust_notice
 
 ROOT = Path(__file__).parents[1]
 COMPLETIONS = {
@@ -23,6 +23,7 @@ def assemble(tree: Path, tools: Path, cuda: str) -> None:
     notices = [*conda_notices(tools / "build", shipped)]
     if cuda != "none":
         notices += conda_notices(tools / f"cuda{cuda}", shipped)
+    notices.append(rust_notice())
     notices += crate_notices(ROOT / "src/text/modules/tokenizers/Cargo.toml")
     notices.append(Notice("The web page's packages", "", [ROOT / "build/release/web/dist/licenses.txt"]))
     (tree / "THIRD-PARTY-NOTICES.txt").write_text(render(notices), encoding="utf-8")

@@ -10,7 +10,7 @@ from typing import Any
 from libraries import output
 
 # Headers and static libraries, which no file of the package names.
-COMPILED_IN = re.compile(r"cli11|cpp-httplib|nlohmann_json|rust-std-.*|cuda-(nvml-dev|cudart-static|cccl_.*)")
+COMPILED_IN = re.compile(r"cli11|cpp-httplib|nlohmann_json|cuda-(nvml-dev|cudart-static|cccl_.*)")
 LICENCE_FILE = re.compile(r"licen[cs]e|copying|copyright|notice|unlicense", re.IGNORECASE)
 
 PREFACE = """\
@@ -69,6 +69,14 @@ def crate_notices(manifest: Path) -> Iterator[Notice]:
             files = sorted(path for path in folder.iterdir() if path.is_file() and LICENCE_FILE.match(path.name))
             title = f"{crate['name']} {crate['version']}, a Rust crate ({crate['license']})"
             yield Notice(title, crate["repository"] or "", files)
+
+
+def rust_notice() -> Notice:
+    """The standard library, which the tokenizers module holds."""
+    licences = Path(output("rustc", "--print", "sysroot").strip(), "share/doc/rust/licenses")
+    title = f"Rust {output('rustc', '--version').split()[1]}'s standard library (MIT OR Apache-2.0)"
+    files = [licences / name for name in ("Apache-2.0.txt", "MIT.txt")]
+    return Notice(title, "https://www.rust-lang.org", [file for file in files if file.is_file()])
 
 
 def render(notices: list[Notice]) -> str:

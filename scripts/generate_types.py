@@ -69,25 +69,18 @@ def spell(schema: Schema, language: Language) -> str:
 
 
 def python_class(name: str, schema: Schema) -> str:
-    required: list[str] = []
-    optional: list[str] = []
+    keys = ""
     for key, value in schema["properties"].items():
-        (required if key in schema.get("required", ()) else optional).append(f"    {key}: {spell(value, PYTHON)}\n")
-    summary = f'    """{schema["description"]}."""\n\n'
-    if not optional:
-        return f"class {name}(TypedDict):\n{summary}{''.join(required)}"
-    if not required:
-        return f"class {name}(TypedDict, total=False):\n{summary}{''.join(optional)}"
-    # Python 3.10 has no NotRequired, so the required keys go in a base class.
-    base = f"class _{name}(TypedDict):\n{''.join(required)}"
-    return f"{base}\n\nclass {name}(_{name}, total=False):\n{summary}{''.join(optional)}"
+        spelled = spell(value, PYTHON)
+        keys += f"    {key}: {spelled if key in schema.get('required', ()) else f'NotRequired[{spelled}]'}\n"
+    return f'class {name}(TypedDict):\n    """{schema["description"]}."""\n\n{keys}'
 
 
 def python_source(schemas: dict[str, Schema]) -> str:
     aliases = "".join(f"{name} = {spell(schema, PYTHON)}\n" for name, schema in schemas.items() if "enum" in schema)
     header = (
         f'"""The API\'s objects, as plain dictionaries. {NOTICE}"""\n\n# ruff: noqa: E501\n# fmt: off\n\n'
-        f"from __future__ import annotations\n\nfrom typing import Literal, TypedDict\n\n{aliases}"
+        f"from typing import Literal, NotRequired, TypedDict\n\n{aliases}"
     )
     return "\n\n".join([header, *(python_class(name, each) for name, each in schemas.items() if "enum" not in each)])
 

@@ -21,7 +21,7 @@ def token_file() -> Path:
 def stored_token() -> str | None:
     try:
         return token_file().read_text("ascii").rstrip(" \r\n")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 
@@ -41,7 +41,7 @@ def token_for(connection: http.client.HTTPConnection, base_path: str) -> str | N
     connection.request("GET", f"{base_path}/healthz?challenge={challenge}")
     try:
         proof = json.loads(connection.getresponse().read(4096))["proof"].encode()
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         proof = b""
     signed = f"{challenge} {socket.gethostname()} {host.removeprefix('::ffff:')} {port}"
     if not hmac.compare_digest(proof, hmac.new(token.encode(), signed.encode(), "sha256").hexdigest().encode()):

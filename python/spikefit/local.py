@@ -21,7 +21,7 @@ def find_program() -> str:
     return found
 
 
-def _stop(process: "subprocess.Popen[str]", owner: int) -> None:
+def _stop(process: subprocess.Popen[str], owner: int) -> None:
     if os.getpid() == owner:  # A forked child leaves its parent's server alone.
         with process:
             process.terminate()

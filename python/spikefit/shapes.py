@@ -3,9 +3,7 @@
 # ruff: noqa: E501
 # fmt: off
 
-from __future__ import annotations
-
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 Device = Literal["cuda", "cpu"]
 ErrorKind = Literal["invalid_request", "does_not_fit", "not_found", "conflict", "too_large", "out_of_memory", "cuda_unavailable", "diverged", "disk_full", "damaged", "unavailable", "io", "killed", "internal"]
@@ -127,20 +125,17 @@ class Deleted(TypedDict):
     deleted: str
 
 
-class _Detail(TypedDict):
+class Detail(TypedDict):
+    """`code` names the sentence in `message`, and `arguments` has the values in it."""
+
     message: str
     kind: str
     code: str
     arguments: dict[str, str | Message]
-
-
-class Detail(_Detail, total=False):
-    """`code` names the sentence in `message`, and `arguments` has the values in it."""
-
-    fields: dict[str, str]
-    field_messages: dict[str, Message]
-    capacity: Capacity
-    request: Request
+    fields: NotRequired[dict[str, str]]
+    field_messages: NotRequired[dict[str, Message]]
+    capacity: NotRequired[Capacity]
+    request: NotRequired[Request]
 
 
 class Devices(TypedDict):
@@ -183,15 +178,15 @@ class Error(TypedDict):
     detail: Detail
 
 
-class EvaluateOptions(TypedDict, total=False):
+class EvaluateOptions(TypedDict):
     """The text to evaluate on, and how."""
 
-    dataset: str
-    seq_len: int | None
-    stride: int | None
-    precision: Literal["mixed", "fp32"]
-    device: Literal["cuda", "cpu"]
-    texts: list[str]
+    dataset: NotRequired[str]
+    seq_len: NotRequired[int | None]
+    stride: NotRequired[int | None]
+    precision: NotRequired[Literal["mixed", "fp32"]]
+    device: NotRequired[Literal["cuda", "cpu"]]
+    texts: NotRequired[list[str]]
 
 
 class Evaluation(TypedDict):
@@ -246,19 +241,19 @@ class Field(TypedDict):
     size: bool
 
 
-class GenerateOptions(TypedDict, total=False):
+class GenerateOptions(TypedDict):
     """How to continue a prompt."""
 
-    prompt: str
-    max_tokens: int
-    temperature: float
-    top_k: int
-    top_p: float
-    seed: int | None
-    device: Literal["cuda", "cpu"]
-    ignore_eos: bool
-    raster: bool
-    stop: list[str] | str
+    prompt: NotRequired[str]
+    max_tokens: NotRequired[int]
+    temperature: NotRequired[float]
+    top_k: NotRequired[int]
+    top_p: NotRequired[float]
+    seed: NotRequired[int | None]
+    device: NotRequired[Literal["cuda", "cpu"]]
+    ignore_eos: NotRequired[bool]
+    raster: NotRequired[bool]
+    stop: NotRequired[list[str] | str]
 
 
 class Generation(TypedDict):
@@ -428,17 +423,14 @@ class PartOperations(TypedDict):
     multiply_accumulates: float
 
 
-class _Process(TypedDict):
+class Process(TypedDict):
+    """A process that holds memory on the card."""
+
     pid: int
     name: str | None
     used_mb: float | None
-
-
-class Process(_Process, total=False):
-    """A process that holds memory on the card."""
-
-    job_id: str
-    owner: str
+    job_id: NotRequired[str]
+    owner: NotRequired[str]
 
 
 class Queue(TypedDict):
@@ -496,43 +488,43 @@ class RemovedSweep(TypedDict):
     removed: int
 
 
-class Request(TypedDict, total=False):
+class Request(TypedDict):
     """What to train. Every field has a default."""
 
-    architecture: Literal["dense_chronospike", "sparse_event_memory"]
-    d_model: int
-    n_heads: int
-    num_blocks: int
-    time_steps: int
-    batch_size: int
-    seq_len: int
-    tokenizer: str
-    neuron_type: Literal["LIF", "EvoLIF", "Izhikevich", "ILIF", "ReLU"]
-    learning_rate: float
-    optimizer: Literal["adamw", "muon"]
-    steps: int | None
-    epochs: int | None
-    device: Literal["cuda", "cpu"]
-    gpu: int | str | None
-    precision: Literal["mixed", "fp32"]
-    micro_batch_size: int
-    connectivity: float
-    threshold: float
-    leak: float
-    firing_penalty: float
-    dropout: float
-    dataset: str | None
-    validation_fraction: float
-    validation_dataset: str | None
-    eval_every: int | None
-    eval_tokens: int
-    name: str | None
-    base_model_id: str | None
-    seed: int
-    weight_decay: float
-    warmup_steps: int | None
-    grad_clip: float
-    checkpoint_every: int | None
+    architecture: NotRequired[Literal["dense_chronospike", "sparse_event_memory"]]
+    d_model: NotRequired[int]
+    n_heads: NotRequired[int]
+    num_blocks: NotRequired[int]
+    time_steps: NotRequired[int]
+    batch_size: NotRequired[int]
+    seq_len: NotRequired[int]
+    tokenizer: NotRequired[str]
+    neuron_type: NotRequired[Literal["LIF", "EvoLIF", "Izhikevich", "ILIF", "ReLU"]]
+    learning_rate: NotRequired[float]
+    optimizer: NotRequired[Literal["adamw", "muon"]]
+    steps: NotRequired[int | None]
+    epochs: NotRequired[int | None]
+    device: NotRequired[Literal["cuda", "cpu"]]
+    gpu: NotRequired[int | str | None]
+    precision: NotRequired[Literal["mixed", "fp32"]]
+    micro_batch_size: NotRequired[int]
+    connectivity: NotRequired[float]
+    threshold: NotRequired[float]
+    leak: NotRequired[float]
+    firing_penalty: NotRequired[float]
+    dropout: NotRequired[float]
+    dataset: NotRequired[str | None]
+    validation_fraction: NotRequired[float]
+    validation_dataset: NotRequired[str | None]
+    eval_every: NotRequired[int | None]
+    eval_tokens: NotRequired[int]
+    name: NotRequired[str | None]
+    base_model_id: NotRequired[str | None]
+    seed: NotRequired[int]
+    weight_decay: NotRequired[float]
+    warmup_steps: NotRequired[int | None]
+    grad_clip: NotRequired[float]
+    checkpoint_every: NotRequired[int | None]
 
 
 class Score(TypedDict):
@@ -542,16 +534,16 @@ class Score(TypedDict):
     tokens: int
 
 
-class ScoreOptions(TypedDict, total=False):
+class ScoreOptions(TypedDict):
     """The documents to score, and how."""
 
-    dataset: str
-    seq_len: int | None
-    stride: int | None
-    precision: Literal["mixed", "fp32"]
-    device: Literal["cuda", "cpu"]
-    lines: bool
-    texts: list[str]
+    dataset: NotRequired[str]
+    seq_len: NotRequired[int | None]
+    stride: NotRequired[int | None]
+    precision: NotRequired[Literal["mixed", "fp32"]]
+    device: NotRequired[Literal["cuda", "cpu"]]
+    lines: NotRequired[bool]
+    texts: NotRequired[list[str]]
 
 
 class Scores(TypedDict):
@@ -576,15 +568,12 @@ class Spread(TypedDict):
     std: float | None
 
 
-class _Sweep(TypedDict):
-    name: str
-    vary: dict[str, list[float | str]]
-
-
-class Sweep(_Sweep, total=False):
+class Sweep(TypedDict):
     """One run for each combination of the values in `vary`."""
 
-    request: Request
+    name: str
+    vary: dict[str, list[float | str]]
+    request: NotRequired[Request]
 
 
 class SweepReport(TypedDict):

@@ -40,7 +40,7 @@ def batches(texts: list[str]) -> Iterator[list[str]]:
 def _failure(response: http.client.HTTPResponse) -> Error:
     try:
         return from_answer(response.status, json.loads(response.read())["detail"])
-    except (ValueError, LookupError, TypeError, AttributeError):  # The body is not spikefit's: a proxy has answered.
+    except ValueError, LookupError, TypeError, AttributeError:  # The body is not spikefit's: a proxy has answered.
         return Error(f"The server answered {response.status} {response.reason}.", response.status)
 
 

@@ -31,6 +31,7 @@ build_cuda_module() (
   mkdir -p "$folder" "${module%/*}"
   exec 9>"$folder/.lock"
   flock 9
+  forget_other_tools "$folder" "cuda$major"
   if [ ! -f "$folder/build.ninja" ]; then
     cmake -S "$root/src/backend/cuda" -B "$folder" -G Ninja --log-level=WARNING >&2 || exit
   fi

@@ -74,6 +74,15 @@ run_ninja() {
   return "${PIPESTATUS[0]}"
 }
 
+# forget_other_tools FOLDER ENVIRONMENT: CMake remembers where it found each tool, and its version. This has it look
+# again once the environment has changed.
+forget_other_tools() {
+  local installed=$tools/$2/.installed.yml
+  cmp -s "$installed" "$1/.tools.yml" && return
+  rm -rf "$1"/{CMakeCache.txt,CMakeFiles,build.ninja,.options}
+  cp "$installed" "$1/.tools.yml"
+}
+
 # build PRESET TARGET...: configures when the options have changed, then builds. One build runs at a time.
 build() (
   local preset=$1 folder=$root/build/$1
@@ -88,6 +97,7 @@ build() (
   fi
   local mpicxx=${SPIKEFIT_MPICXX:-$(sed -n 's/^SPIKEFIT_MPICXX:FILEPATH=//p' "$folder/CMakeCache.txt" 2>/dev/null)}
   [ ! -x "$mpicxx" ] || options+=(-DSPIKEFIT_MPICXX="$mpicxx")
+  forget_other_tools "$folder" build
   if [ "${options[*]}" != "$(cat "$folder/.options" 2>/dev/null)" ]; then
     cmake --preset "$preset" --log-level=WARNING -Wno-dev "${options[@]}" >&2 || exit
     echo "${options[*]}" >"$folder/.options"
