@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { test as base, expect, type Page } from "@playwright/test";
+import { test as base, expect, type Locator, type Page } from "@playwright/test";
 import { Server } from "./server.ts";
 
 /** Would run a script, and leave an element behind, if it were ever taken as HTML. */
@@ -104,6 +104,18 @@ export async function giveFile(page: Page, buttonName: string, name: string, con
   const chooser = page.waitForEvent("filechooser");
   await button(page, buttonName).click();
   await (await chooser).setFiles({ name, mimeType: "", buffer: Buffer.from(content) });
+}
+
+export async function dropFile(target: Locator, name: string, content: string) {
+  const dataTransfer = await target.page().evaluateHandle(
+    (file) => {
+      const data = new DataTransfer();
+      data.items.add(new File([file.content], file.name));
+      return data;
+    },
+    { name, content },
+  );
+  await target.dispatchEvent("drop", { dataTransfer });
 }
 
 export function chooseFile(page: Page, name: string, content: string | Buffer) {

@@ -4,6 +4,7 @@ import {
   ALMOST,
   button,
   chooseFile,
+  dropFile,
   field,
   formValues,
   hold,
@@ -15,7 +16,7 @@ import {
   start,
   test,
 } from "./fixtures.ts";
-import { CARD, TINY } from "./server.ts";
+import { CARD, TINY, VERSE } from "./server.ts";
 
 const { expect } = test;
 const LAUNCH = "**/train/start*";
@@ -51,14 +52,16 @@ test("a refused file keeps Start off until it is left out, wherever it was dropp
   await button(page, "Go on without this file").click();
   await expect(start(page)).toBeEnabled();
 
-  const dataTransfer = await page.evaluateHandle(() => {
-    const data = new DataTransfer();
-    data.items.add(new File(["%PDF-1.7\n"], "paper.pdf"));
-    return data;
-  });
-  await page.getByRole("heading", { level: 1 }).dispatchEvent("drop", { dataTransfer });
+  await dropFile(page.getByRole("heading", { level: 1 }), "paper.pdf", "%PDF-1.7\n");
   await expect(page.getByRole("alert")).toContainText("paper.pdf");
   await expect(start(page)).toBeDisabled();
+});
+
+test("a file that is dropped on the validation text is not trained on", async ({ page }) => {
+  await openForm(page, TINY);
+  await dropFile(field(page, "validation_dataset"), "held.txt", VERSE);
+  await expect(field(page, "validation_dataset")).toHaveAccessibleDescription(/^Text: held.txt/);
+  await expect(field(page, "dataset")).toHaveValue("");
 });
 
 test("a text that is too short or missing does not show as fitting", async ({ page, server }) => {
@@ -99,6 +102,29 @@ test("Start never moves, so a second click on a remedy launches nothing", async 
     expect(await start(page).boundingBox()).toEqual(before);
   }
   expect(await server.jobs()).toEqual([]);
+});
+
+test("a double click on “Train further” launches nothing, although Start comes under it", async ({ page, server }) => {
+  const { job_id } = await server.train();
+  const model = (await server.call("GET", "/models")).models[0];
+  const models = Array.from({ length: 9 }, (_, index) => (index < 8 ? { ...model, model_id: `m${index}` } : model));
+  await page.route("**/models?*", (route) => route.fulfill({ json: { models, total: models.length } }));
+  await page.goto("/#/models");
+  const { x = 0, y = 0 } = (await button(page, "Train further").last().boundingBox()) ?? {};
+  await page.setViewportSize({ width: 1280, height: Math.round(y) + 50 });
+  await page.mouse.click(x + 16, y + 16);
+  await settled(page);
+  expect(
+    await start(page).evaluate(
+      (button, [x = 0, y = 0]) => button.contains(document.elementFromPoint(x, y)),
+      [x + 16, y + 16],
+    ),
+  ).toBe(true);
+
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await expect(start(page)).toHaveAttribute("aria-busy", "false");
+  expect(await server.jobs()).toMatchObject([{ job_id }]);
 });
 
 async function leaveAndReturn(page: Page) {
@@ -148,6 +174,22 @@ test("a lost answer makes no twin, even after a reload and a restart", async ({ 
   await start(page).click();
   await expect(page).toHaveURL(/jobs\/job-/);
   expect(await server.jobs()).toHaveLength(1);
+});
+
+test("after a lost answer, “Add to queue” makes no twin either", async ({ page, server }) => {
+  await page.clock.install();
+  await openForm(page);
+  await page.route(LAUNCH, (route) => route.fetch().then(() => route.abort()));
+  // The page's first search for the job is left waiting.
+  await page.route("**/jobs/job-*", () => {}, { times: 1 });
+  await start(page).click();
+  await expect(page.getByText("The launch got no answer")).toBeVisible();
+  server.setFree(100);
+  await page.clock.fastForward(6000);
+  await button(page, "Add to queue").click();
+  await expect(page).toHaveURL(/jobs\/job-|queue/);
+  expect((await server.call("GET", "/queue")).entries).toEqual([]);
+  expect(page.url()).toContain((await server.jobs())[0]?.job_id);
 });
 
 test("after a lost answer, the page finds out whether the job started", async ({ page, server }) => {

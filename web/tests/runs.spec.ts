@@ -8,6 +8,7 @@ import {
   button,
   chooseFile,
   confirm,
+  dropFile,
   field,
   formValues,
   giveFile,
@@ -29,12 +30,7 @@ async function shownStep(page: Page) {
 
 test("upload, train, and generate; markup stays text", async ({ page, server }) => {
   await openForm(page, { ...TINY, name: MARKUP });
-  const dataTransfer = await page.evaluateHandle((markup) => {
-    const data = new DataTransfer();
-    data.items.add(new File([`${markup} and the spikes go on.\n`.repeat(100)], `${markup}.txt`));
-    return data;
-  }, MARKUP);
-  await page.locator("[type=file]").dispatchEvent("drop", { dataTransfer });
+  await dropFile(page.locator("[type=file]"), `${MARKUP}.txt`, `${MARKUP} and the spikes go on.\n`.repeat(100));
   await expect(page.getByRole("region", { name: "The start of the text" })).toContainText(MARKUP);
   await expect(field(page, "dataset").locator(":checked")).toContainText(`${MARKUP}.txt`);
   const dataset = await field(page, "dataset").inputValue();

@@ -1,5 +1,5 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
 import { useKept } from "../shell/kept.ts";
+import { useOnChange } from "../shell/useOnChange.ts";
 import { ApiError } from "./error.ts";
 import { recoveries } from "./poll.ts";
 
@@ -35,13 +35,4 @@ export function useAction({ about, keptAs }: Options = {}): Action {
       state.value = { busy: false, error: await work().then(() => undefined, ApiError.from) };
     },
   };
-}
-
-/** Calls `react` after each change of `value`, but not at first. */
-export function useOnChange(value: unknown, react: () => void): void {
-  const last = useRef(value);
-  useLayoutEffect(() => {
-    if (last.current !== value) react();
-    last.current = value;
-  }, [value]);
 }

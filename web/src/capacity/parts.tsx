@@ -13,6 +13,10 @@ export function deviceName({ device, gpu_name, gpu_index }: Capacity): string {
   return device.toUpperCase();
 }
 
+/** Why something that does not fit cannot start. */
+export const shortfallOf = ({ required_mb, available_mb }: Capacity) =>
+  t().offOverflow(mib(required_mb), mib(available_mb));
+
 /** Whether waiting could help. With `any`, a larger card than the report's may be the one that it waits for. */
 export function canWait({ required_mb, total_mb }: Capacity, request: Values): boolean {
   return request.gpu === "any" || (required_mb ?? 0) <= (total_mb ?? 0);

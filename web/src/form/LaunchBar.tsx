@@ -1,14 +1,14 @@
 import type { Values } from "../api/values.ts";
-import { canWait } from "../capacity/parts.tsx";
+import { canWait, shortfallOf } from "../capacity/parts.tsx";
 import type { CapacityState } from "../capacity/useCapacity.ts";
-import { duration, mib } from "../i18n/format.ts";
+import { duration } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { textObjection } from "../text/faults.ts";
 import { Button } from "../ui/Button.tsx";
 import { undo } from "./draft.ts";
 import { replacements } from "./history.ts";
 import { launch, send, stopWaiting } from "./launch.ts";
-import { uploadObstacle } from "./TextCard.tsx";
+import { uploadObstacle } from "./uploads.ts";
 
 /** Why the request cannot run even if there is room. */
 function flawOf({ report, error }: CapacityState): string | undefined {
@@ -20,7 +20,7 @@ export function LaunchBar({ request, capacity }: { request: Values; capacity: Ca
   const { report } = capacity;
   const isRefused = report?.fits === false;
   const flaw = flawOf(capacity);
-  const reason = isRefused ? t().offOverflow(mib(report.required_mb), mib(report.available_mb)) : flaw;
+  const reason = isRefused ? shortfallOf(report) : flaw;
   const seconds = report?.estimated_seconds;
   const sending = launch.value?.stage === "sent" ? launch.value.kind : undefined;
   const last = replacements.value.at(-1);
@@ -46,6 +46,7 @@ export function LaunchBar({ request, capacity }: { request: Values; capacity: Ca
         </p>
         {isRefused && (
           <Button
+            deliberate
             class="button enqueue"
             icon="queue"
             label={t().addToQueue}
@@ -55,6 +56,7 @@ export function LaunchBar({ request, capacity }: { request: Values; capacity: Ca
           />
         )}
         <Button
+          deliberate
           kind="primary"
           icon="play"
           label={t().startTraining}

@@ -3,34 +3,26 @@ import { api } from "../api/routes.ts";
 import type { Config } from "../api/types.ts";
 import { t, translate } from "../i18n/index.ts";
 import { contentsOf, datasetOf, datasetOptions, reloadDatasets, textName } from "../text/datasets.ts";
-import { ReadingOptions, textUpload, UploadButton, UploadStatus } from "../text/UploadStatus.tsx";
+import { ReadingOptions, UploadButton, UploadStatus } from "../text/UploadStatus.tsx";
 import { SelectControl } from "../ui/Control.tsx";
 import { ConfirmButton } from "../ui/Dialog.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import { Card, Verbatim } from "../ui/states.tsx";
 import { draft, hasBase, setField } from "./draft.ts";
 import type { Faults } from "./faults.ts";
-
-const uploads = {
-  dataset: textUpload((id) => setField("dataset", id)),
-  validation_dataset: textUpload((id) => setField("validation_dataset", id)),
-};
-
-/** Why a file that the user gave the form is not what a run would read. */
-export function uploadObstacle(): string | undefined {
-  const obstacle = uploads.dataset.obstacle ?? uploads.validation_dataset.obstacle;
-  return obstacle && t().offUpload[obstacle];
-}
+import { uploads } from "./uploads.ts";
 
 /**
  * A file input that lies unseen over its label, so that the browser itself handles clicks and keys. A file may be
- * dropped anywhere on the screen: one that missed the zone would otherwise leave the form on its old text.
+ * dropped anywhere on the screen: one that missed the zone would otherwise leave the form on its old text. One that
+ * is dropped on the validation text's controls is the text to validate on.
  */
 function DropZone({ config }: { config: Config }) {
   const [isOver, setOver] = useState(false);
   useEffect(() => {
     const take = (event: DragEvent) => {
-      uploads.dataset.give(config, [...(event.dataTransfer?.files ?? [])]);
+      const isValidation = event.target instanceof Element && event.target.closest(".validation");
+      uploads[isValidation ? "validation_dataset" : "dataset"].give(config, [...(event.dataTransfer?.files ?? [])]);
       setOver(false);
     };
     addEventListener("drop", take);
@@ -101,11 +93,13 @@ export function TextCard({ config, faults }: { config: Config; faults: Faults })
       <DropZone config={config} />
       <UploadStatus upload={uploads.dataset} />
       <ReadingOptions upload={uploads.dataset} />
-      <SelectControl {...validation}>
-        <UploadButton config={config} upload={uploads.validation_dataset} label={t().uploadValidation} />
-      </SelectControl>
-      <UploadStatus upload={uploads.validation_dataset} />
-      {uploads.validation_dataset.state.value.file && <ReadingOptions upload={uploads.validation_dataset} />}
+      <div class="stack validation">
+        <SelectControl {...validation}>
+          <UploadButton config={config} upload={uploads.validation_dataset} label={t().uploadValidation} />
+        </SelectControl>
+        <UploadStatus upload={uploads.validation_dataset} />
+        {uploads.validation_dataset.state.value.file && <ReadingOptions upload={uploads.validation_dataset} />}
+      </div>
     </Card>
   );
 }

@@ -1,11 +1,11 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useOnChange } from "../api/action.ts";
 import type { Config, Field } from "../api/types.ts";
 import { CapacityPanel } from "../capacity/CapacityPanel.tsx";
 import { useCapacity } from "../capacity/useCapacity.ts";
 import { WhatIf } from "../capacity/WhatIf.tsx";
 import { t } from "../i18n/index.ts";
 import { route } from "../shell/router.ts";
+import { useOnChange } from "../shell/useOnChange.ts";
 import { CopyButton } from "../ui/Button.tsx";
 import { Notice, PageHead } from "../ui/states.tsx";
 import { CommandButton } from "./CommandDialog.tsx";

@@ -42,12 +42,15 @@ function succeed(sent: Launch): void {
   if (isOnForm) go(resultOf(sent));
 }
 
+const find = (sent: Launch, signal: AbortSignal) =>
+  unlessGone<unknown>((sent.kind === "job" ? api.job : api.entry)(idOf(sent), signal));
+
 /** The server may have done it all the same, so the page looks for the result. It does not send the request again. */
 function lookFor(sent: Launch): void {
   show({ ...sent, stage: "unanswered" });
   let lookups = 0;
   stop = repeat(async (signal) => {
-    const found = await unlessGone<unknown>((sent.kind === "job" ? api.job : api.entry)(idOf(sent), signal));
+    const found = await find(sent, signal);
     if (found && !signal.aborted) succeed(sent);
     return found || ++lookups === MOST_LOOKUPS ? undefined : LOOKUP_MS;
   });
@@ -68,6 +71,10 @@ export async function send(kind: Launch["kind"], request: Values): Promise<void>
   const controller = new AbortController();
   stop = () => controller.abort();
   show(sent);
+  // A key makes a job and an entry apart, so the server would not see that the other button has made this run.
+  const other = isRepeat && last.stage === "unanswered" && last.kind !== kind ? last : undefined;
+  const mayExist = other && (await find(other, controller.signal).catch(() => true));
+  if (mayExist) return lookFor(other);
   try {
     await (kind === "job" ? api.launch : api.enqueue)(request, sent.key, controller.signal);
     succeed(sent);

@@ -156,7 +156,6 @@ export const en = {
     temperature: "Temperature",
     top_k: "Top-k",
     top_p: "Top-p",
-    seed: "Seed",
   } as Named,
 
   // The text

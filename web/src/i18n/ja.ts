@@ -151,7 +151,6 @@ export const ja: Words = {
     temperature: "温度",
     top_k: "Top-k",
     top_p: "Top-p",
-    seed: "シード",
   },
 
   // The text

@@ -1,13 +1,15 @@
 import { useState } from "preact/hooks";
-import { type Action, useAction, useOnChange } from "../api/action.ts";
+import { type Action, useAction } from "../api/action.ts";
 import type { ApiError } from "../api/error.ts";
 import { api } from "../api/routes.ts";
 import type { ErrorKind, Job } from "../api/types.ts";
 import { cardName, cardOptions, useCards } from "../capacity/cards.ts";
+import { shortfallOf } from "../capacity/parts.tsx";
 import { useCapacity } from "../capacity/useCapacity.ts";
 import { editRequest } from "../form/draft.ts";
-import { duration, mib, whole } from "../i18n/format.ts";
+import { duration, whole } from "../i18n/format.ts";
 import { t, translate } from "../i18n/index.ts";
+import { useOnChange } from "../shell/useOnChange.ts";
 import { Button } from "../ui/Button.tsx";
 import { SelectControl } from "../ui/Control.tsx";
 import { ConfirmButton } from "../ui/Dialog.tsx";
@@ -36,7 +38,7 @@ function Refusal({ job, gpu, refusal, action }: { job: Job; gpu: string; refusal
   const cards = report?.other_gpus.filter((card) => card.fits) ?? [];
   return (
     <Failure error={refusal}>
-      {report && <p>{t().offOverflow(mib(report.required_mb), mib(report.available_mb))}</p>}
+      {report && <p>{shortfallOf(report)}</p>}
       {cards.length > 0 && <p>{t().wouldFitOn(cards.map(cardName).join(", "))}</p>}
     </Failure>
   );
@@ -72,7 +74,7 @@ export function Outcome({ job, reload }: { job: Job; reload(): void }) {
       action={resume}
     />
   ) : (
-    <Button kind="primary" icon="play" label={label} busy={action.busy} onClick={resume} />
+    <Button deliberate kind="primary" icon="play" label={label} busy={action.busy} onClick={resume} />
   );
   return (
     <>

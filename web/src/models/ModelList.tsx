@@ -1,4 +1,3 @@
-import { useOnChange } from "../api/action.ts";
 import { api } from "../api/routes.ts";
 import type { Config, Model } from "../api/types.ts";
 import { bytes, compact, loss, moment, whole } from "../i18n/format.ts";
@@ -8,6 +7,7 @@ import { byText } from "../list/filters.ts";
 import { ListView } from "../list/ListView.tsx";
 import { TickActions } from "../list/ticks.tsx";
 import { type ListKind, useList } from "../list/useList.ts";
+import { useOnChange } from "../shell/useOnChange.ts";
 import { PageHead } from "../ui/states.tsx";
 import { ImportButton, ImportStatus, imported } from "./Import.tsx";
 import { ModelActions } from "./ModelActions.tsx";

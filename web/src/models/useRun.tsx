@@ -1,6 +1,6 @@
 import { useAction } from "../api/action.ts";
 import type { Message } from "../api/types.ts";
-import { mib } from "../i18n/format.ts";
+import { shortfallOf } from "../capacity/parts.tsx";
 import { t } from "../i18n/index.ts";
 import { useKept } from "../shell/kept.ts";
 import { Button } from "../ui/Button.tsx";
@@ -49,10 +49,6 @@ export function useRun<T>(keptAs: string, first: Texts, ask: (texts: Texts, sign
         {action.busy && <Button compact icon="stop" label={t().stop} onClick={() => running.value?.abort()} />}
       </div>
     ),
-    failure: (
-      <Failure error={action.error}>
-        {report && <p>{t().offOverflow(mib(report.required_mb), mib(report.available_mb))}</p>}
-      </Failure>
-    ),
+    failure: <Failure error={action.error}>{report && <p>{shortfallOf(report)}</p>}</Failure>,
   };
 }

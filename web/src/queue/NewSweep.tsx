@@ -3,7 +3,7 @@ import { useAction } from "../api/action.ts";
 import { api } from "../api/routes.ts";
 import type { Config, Request } from "../api/types.ts";
 import { requestOf, typedValue } from "../form/draft.ts";
-import { uploadObstacle } from "../form/TextCard.tsx";
+import { uploadObstacle } from "../form/uploads.ts";
 import { whole } from "../i18n/format.ts";
 import { labelOf, t } from "../i18n/index.ts";
 import { summaryOf } from "../jobs/request.tsx";
@@ -86,7 +86,14 @@ function NewSweep({ config }: { config: Config }) {
       })}
       <div class="actions end">
         {obstacle && <p class="help fault">{obstacle}</p>}
-        <Button kind="primary" icon="queue" busy={action.busy} disabled={!!obstacle} onClick={() => action.run(add)}>
+        <Button
+          deliberate
+          kind="primary"
+          icon="queue"
+          busy={action.busy}
+          disabled={!!obstacle}
+          onClick={() => action.run(add)}
+        >
           {t().queueRuns(whole(runs))}
         </Button>
       </div>

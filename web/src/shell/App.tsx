@@ -1,5 +1,4 @@
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { useOnChange } from "../api/action.ts";
 import { isLocked } from "../api/client.ts";
 import { recoveries, useResource } from "../api/poll.ts";
 import { api } from "../api/routes.ts";
@@ -20,6 +19,7 @@ import { Header } from "./Header.tsx";
 import { holdScroll, keepFocusIn } from "./place.ts";
 import { arrival, route } from "./router.ts";
 import { TokenPage } from "./TokenPage.tsx";
+import { useOnChange } from "./useOnChange.ts";
 
 function Screen({ config }: { config: Config }) {
   useDatasetPoll();

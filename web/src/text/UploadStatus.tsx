@@ -1,5 +1,4 @@
 import type { ComponentChildren } from "preact";
-import { api } from "../api/routes.ts";
 import type { Config } from "../api/types.ts";
 import { percent } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
@@ -8,19 +7,10 @@ import { Button } from "../ui/Button.tsx";
 import { TextControl } from "../ui/Control.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import { Failure } from "../ui/states.tsx";
-import { reloadDatasets } from "./datasets.ts";
 import { asksFor } from "./faults.ts";
-import { Upload } from "./upload.ts";
+import type { Upload } from "./upload.ts";
 
 const READING = { encoding: "UTF-8", text_field: "text", delimiter: "," };
-
-/** An upload that stores a text, and then gives its id to `choose`. */
-export function textUpload(choose: (id: string) => void): Upload {
-  return new Upload(async (file, options, sending) => {
-    choose((await api.addDataset(file, options, sending)).dataset_id);
-    reloadDatasets();
-  });
-}
 
 export function UploadButton({ config, upload, label }: { config: Config; upload: Upload; label: string }) {
   return (

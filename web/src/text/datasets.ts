@@ -7,6 +7,7 @@ import { bytes } from "../i18n/format.ts";
 import { t } from "../i18n/index.ts";
 import { route } from "../shell/router.ts";
 import type { Option } from "../ui/Control.tsx";
+import { Upload } from "./upload.ts";
 
 const REFRESH_MS = 20_000;
 
@@ -24,6 +25,14 @@ export function useDatasetPoll(): void {
       return REFRESH_MS;
     });
   }, [changes.value, route.value.section, route.value.id]);
+}
+
+/** An upload that stores a text, and then gives its id to `choose`. */
+export function textUpload(choose: (id: string) => void): Upload {
+  return new Upload(async (file, options, sending) => {
+    choose((await api.addDataset(file, options, sending)).dataset_id);
+    reloadDatasets();
+  });
 }
 
 export const datasetOf = (id?: string | null) => datasets.value.find((dataset) => dataset.dataset_id === id);

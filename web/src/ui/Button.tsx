@@ -12,12 +12,16 @@ interface Props extends ButtonHTMLAttributes<HTMLButtonElement> {
   label?: string;
   /** Shows the icon alone, and the label as its name and tooltip. */
   compact?: boolean;
+  /** Ignores the second click of a double click. The first may have brought this button under the pointer. */
+  deliberate?: boolean;
 }
 
-export function Button({ compact, kind = compact ? "quiet" : "plain", icon, busy, label, children, ...rest }: Props) {
+export function Button({ compact, deliberate, onClick, ...props }: Props) {
+  const { kind = compact ? "quiet" : "plain", icon, busy, label, children, ...rest } = props;
+  const press: typeof onClick = (event) => (deliberate && event.detail > 1 ? undefined : onClick?.(event));
   const name = compact ? { "aria-label": label, title: label } : {};
   return (
-    <button type="button" class={`button ${kind}`} aria-busy={busy} {...name} {...rest}>
+    <button type="button" class={`button ${kind}`} aria-busy={busy} onClick={press} {...name} {...rest}>
       {busy ? <span class="spinner" /> : icon && <Icon name={icon} />}
       {!compact && (label ?? children)}
     </button>

@@ -54,8 +54,7 @@ export function ConfirmButton({ label, question, consequence, children, action, 
     setOpen(false);
     dismiss();
   };
-  // The second half of a double click on the first button may land on this one.
-  const confirm = (event: MouseEvent) => event.detail < 2 && run(() => action().then(close));
+  const confirm = () => run(() => action().then(close));
   return (
     <>
       <Button label={label} {...button} onClick={() => setOpen(true)} />
@@ -65,7 +64,7 @@ export function ConfirmButton({ label, question, consequence, children, action, 
           <p>{consequence}</p>
           <div class="actions end">
             <Button onClick={close}>{t().keep}</Button>
-            <Button kind="danger" busy={busy} label={label} onClick={confirm} />
+            <Button deliberate kind="danger" busy={busy} label={label} onClick={confirm} />
           </div>
           <Failure error={error} />
         </Dialog>
