@@ -67,7 +67,7 @@ for (const { words, ...look } of LOOKS) {
       await visit(`jobs/${failed.job_id}`, ".notice", "failed");
       await visit(`compare?jobs=${done.job_id},${other.job_id},${wild.job_id}`, ".uplot", "compare");
       await visit("models", ".parent", "models");
-      await page.getByRole("link", { name: "baseline" }).click();
+      await page.locator(".parent a").first().click();
       await button(page, words.generate).click();
       await expect(page.locator(".raster")).toBeVisible();
       await field(page, "dataset").selectOption(dataset);
