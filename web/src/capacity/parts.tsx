@@ -24,7 +24,9 @@ export function canWait({ required_mb, total_mb }: Capacity, request: Values): b
 
 function verdictOf({ report, error }: CapacityState): [tone: string, icon: IconName, title: string, detail: string] {
   if (error?.status === 422) {
-    const marked = Object.keys(error.fields).map(labelOf).join(", ");
+    const marked = Object.keys(error.fields)
+      .map((name) => t().quoted(labelOf(name)))
+      .join(", ");
     return ["bad", "exclamation", t().invalid, marked ? t().mend(marked) : translate(error)];
   }
   if (error) return ["warn", "question", t().couldNotCheck, translate(error)];

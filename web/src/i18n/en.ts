@@ -3,6 +3,8 @@ import sentences from "./en-sentences.json" with { type: "json" };
 /** Words looked up by a name that the server gives. A name that is missing here is shown as it is. */
 type Named<T = string> = Record<string, T>;
 
+const counted = (count: string, noun: string) => `${count} ${noun}${count === "1" ? "" : "s"}`;
+
 export const en = {
   // Everywhere
   sections: "Sections",
@@ -317,7 +319,8 @@ export const en = {
   standstill: (time: string) => `No step has ended for ${time}. The worker may be validating, saving or stuck.`,
   openLastModel: "Try the last model",
   stoppedAt: (state: string, step: string) => `${state} at step ${step}`,
-  stepsAndTime: (steps: string, time?: string) => `${steps} steps${time ? `, which took about ${time}` : ""}`,
+  stepsAndTime: (steps: string, time?: string) =>
+    `${counted(steps, "step")}${time ? `, which took about ${time}` : ""}`,
   startsAfresh: "It took no step, so resuming starts it from the beginning.",
   startsOver: (cost: string) =>
     `It saved no checkpoint. Going on starts again from the beginning, and discards its ${cost}.`,
@@ -325,7 +328,7 @@ export const en = {
     `Resuming goes back to the checkpoint at step ${step}, and discards the later ${cost}.`,
   goesOn: (step: string) => `Resuming goes on from the checkpoint at step ${step}, and loses nothing.`,
   startOver: "Start over",
-  resumeQuestion: (name: string, steps: string) => `Take ${steps} steps of “${name}” again?`,
+  resumeQuestion: (name: string, steps: string) => `Take ${counted(steps, "step")} of “${name}” again?`,
   wouldFailAgain: "With the same settings it would fail in the same way, so resuming cannot help.",
   changeSettings: "Change it in the form",
   sameCard: "As the job's request says",
@@ -363,13 +366,13 @@ export const en = {
   removeConsequence: "It loses its place, and does not run.",
   othersWait: (list: string) => `Also waiting on this host: ${list}`,
   sweeps: "Sweeps",
-  sweepCounts: (all: string, waiting: string) => `${all} runs, ${waiting} waiting`,
+  sweepCounts: (all: string, waiting: string) => `${counted(all, "run")}, ${waiting} waiting`,
   newSweep: "New sweep",
   sweepOfForm: "A sweep queues one run for each combination of values. All else is as the form has it now:",
   vary: "Vary",
   values: "Values",
   valuesHint: "Use commas",
-  queueRuns: (count: string) => (count === "1" ? "Queue 1 run" : `Queue ${count} runs`),
+  queueRuns: (count: string) => `Queue ${counted(count, "run")}`,
   sweepLede: "A sweep. Each row sums up the runs that differ only in their seed.",
   results: "Results",
   settings: "Settings",

@@ -183,7 +183,7 @@ export const ja: Words = {
   unchecked: "未判定",
   couldNotCheck: "確認できません",
   invalid: "構成にエラーがあります",
-  mend: (names) => `${names} を確認してください。`,
+  mend: (names) => `${names}を確認してください。`,
   required: "必要量",
   planned: "計画量",
   free: "空き",
