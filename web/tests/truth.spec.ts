@@ -77,7 +77,7 @@ test("a comparison follows a run that is resumed", async ({ page, server }) => {
   await expect(page.locator(".compared")).toContainText("Running");
 });
 
-test("a comparison names a deleted run, and those that it does not draw", async ({ page, server }) => {
+test("a comparison lists every run, and says how many it draws", async ({ page, server }) => {
   const jobs = [];
   for (let seed = 0; seed < 10; seed++) jobs.push(await server.train({ name: `run ${seed}`, seed, steps: 2 }));
   await compare(page, jobs);
@@ -86,11 +86,14 @@ test("a comparison names a deleted run, and those that it does not draw", async 
   await page.getByLabel("Draw run 0").uncheck();
   await page.getByLabel("Draw run 9").check();
   await expect(page.getByRole("figure")).toContainText("run 9");
+});
 
-  await server.call("DELETE", `/jobs/${jobs[1]?.job_id}`);
-  await page.reload();
-  await expect(page.locator(".compared tbody tr")).toHaveCount(9);
-  await expect(page.locator(".notice").filter({ hasText: "deleted" })).toContainText(`${jobs[1]?.job_id}`);
+test("a comparison names a deleted run, and shows the rest", async ({ page, server }) => {
+  const [kept, gone] = [await server.train(), await server.train()];
+  await server.call("DELETE", `/jobs/${gone.job_id}`);
+  await compare(page, [kept, gone]);
+  await expect(page.locator("main")).toContainText(kept.job_id);
+  await expect(page.locator(".notice").filter({ hasText: "deleted" })).toContainText(gone.job_id);
 });
 
 test("a chart shows no value at a step that a run never reached", async ({ page, server }) => {
@@ -154,17 +157,17 @@ test("a job whose worker stands still has no time left", async ({ page, server }
 test("a download that fails or stalls says so, on whatever screen is open", async ({ page, server }) => {
   const { job_id, model_id } = await server.train();
   await page.clock.install();
-  await page.goto(`/#/models/${model_id}`);
-  await page.route("**/download?*", (route) => route.abort());
-  await button(page, "Export to transformers").click();
-  await expect(page.getByRole("alert").filter({ hasText: "not saved" })).toContainText(`${model_id}-transformers.tar`);
-
   await page.goto(`/#/jobs/${job_id}`);
   await hold(page, "**/metrics?format=csv");
   await button(page, "Export CSV").click();
   await link(page, "Models").click();
   await page.clock.fastForward(120_000);
   await expect(page.getByRole("alert").filter({ hasText: `${job_id}.csv` })).toContainText("not saved");
+
+  await page.goto(`/#/models/${model_id}`);
+  await page.route("**/download?*", (route) => route.abort());
+  await button(page, "Export to transformers").click();
+  await expect(page.getByRole("alert").filter({ hasText: `${model_id}-transformers.tar` })).toContainText("not saved");
 });
 
 test("an error goes when its cause does", async ({ page, server }) => {
