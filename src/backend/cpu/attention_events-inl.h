@@ -92,9 +92,9 @@ void weigh_tiles(const Head& head, Span keys, const EventHeadScratch& scratch, f
   }
 }
 
-// In place of the gradient of the numerators, that of the scores.
-void find_score_gradients(Span keys, const EventHeadScratch& scratch, const float* inverses) {
-  const Rows<float> weights{scratch.weights, kSide}, gradient{scratch.score_gradient, kSide};
+// Writes the gradient of the numerators, and for each query its mean under the softmax.
+void find_weight_gradients(Span keys, const EventHeadScratch& scratch, const float* inverses, float* query_means) {
+  const Rows<float> weights{scratch.weights, kSide}, gradient{scratch.weight_gradient, kSide};
   Lane means[kSideVectors];
   HWY_UNROLL(4) for (Lane& mean : means) mean = splat(0);
   for (int64_t key = keys.first; key < keys.end; ++key) {
@@ -108,11 +108,23 @@ void find_score_gradients(Span keys, const EventHeadScratch& scratch, const floa
       store(sums[v], gradient[key] + v * kLanes);
     }
   }
-  HWY_UNROLL(4) for (int64_t v = 0; v < kSideVectors; ++v) means[v] *= load(inverses + v * kLanes);
-  for (int64_t key = keys.first; key < keys.end; ++key) {
-    HWY_UNROLL(4) for (int64_t v = 0; v < kSideVectors; ++v) {
-      float* at = gradient[key] + v * kLanes;
-      store(load(weights[key] + v * kLanes) * (load(at) - means[v]), at);
+  for (int64_t v = 0; v < kSideVectors; ++v) store(means[v] * load(inverses + v * kLanes), query_means + v * kLanes);
+}
+
+// Writes the gradient of the scores for the tile of keys from `first` on, both ways round.
+void find_score_gradients(int64_t first, const EventHeadScratch& scratch, const float* means) {
+  const Rows<float> weights{scratch.weights, kSide}, gradient{scratch.weight_gradient, kSide};
+  const Rows<float> scores{scratch.scores_by_key, kSide}, turned{scratch.scores_by_query, kSide};
+  for (int64_t row = 0; row < kSide; row += kLanes) {
+    for (int64_t c = 0; c < kSide; c += kLanes) {
+      const Lane mean = load(means + c);
+      Lane square[kLanes];
+      HWY_UNROLL(8) for (int64_t v = 0; v < kLanes; ++v) {
+        square[v] = load(weights[first + row + v] + c) * (load(gradient[first + row + v] + c) - mean);
+        store(square[v], scores[row + v] + c);
+      }
+      transpose_lanes(square);
+      HWY_UNROLL(8) for (int64_t v = 0; v < kLanes; ++v) store(square[v], turned[c + v] + row);
     }
   }
 }
@@ -175,15 +187,15 @@ void attend_backward_by_events(const Context& context, const op::AttentionBackwa
                 true});
     }
     transpose_floats(by_query, kSide, channels, {scratch.by_channel, kSide});
-    find_score_gradients(keys, scratch, inverses);
+    float means[kSide];
+    find_weight_gradients(keys, scratch, inverses, means);
 
     float* d_queries = scratch.by_channel;
     std::fill_n(d_queries, channels * kSide, 0);
     for (int64_t key = keys.first; key < keys.end; key += kSide) {
-      float* d_scores = scratch.score_gradient + key * kSide;
-      add_each_picked(scratch.key_picks + key * words, size, d_scores, d_queries);
-      transpose_floats({d_scores, kSide}, kSide, kSide, {scratch.turned, kSide});
-      add_each_picked(scratch.query_picks, size, scratch.turned, scratch.key_gradient + key * channels);
+      find_score_gradients(key, scratch, means);
+      add_each_picked(scratch.key_picks + key * words, size, scratch.scores_by_key, d_queries);
+      add_each_picked(scratch.query_picks, size, scratch.scores_by_query, scratch.key_gradient + key * channels);
     }
     write_back(d_queries, first, 0);
   }

@@ -4,13 +4,15 @@
 void encode_token(const Context& context, const op::Encode& op, int64_t token, const ThreadScratch<op::Encode>& own) {
   const int64_t time_steps = op.neurons.time_steps, d = op.x.columns;
   const Rows<float> current{own.current, d};
+  const Rows<float> x = context.rows(op.x).from(token * time_steps);
+  float inverses[kTileRows];  // All are found first, so that no row waits for its own.
+  for (int64_t t = 0; t < time_steps; ++t) inverses[t] = inverse_rms(x[t], d);
   for (int64_t t = 0; t < time_steps; ++t) {
     const int64_t row = token * time_steps + t;
-    const float* x = context.rows(op.x)[row];
-    const float inverse = inverse_rms(x, d);
-    copy_row(x, current[t], d, inverse);
+    fetch(x[t + kRowsAhead], d);
+    copy_row(x[t], current[t], d, inverses[t]);
     if (!op.norm.values) continue;
-    context.data(op.norm.inverse_rms)[row] = inverse;
+    context.data(op.norm.inverse_rms)[row] = inverses[t];
     with_type(op.norm.values,
               [&]<typename T>(T) HWY_ATTR { copy_row(current[t], context.rows<T>(op.norm.values)[row], d); });
   }

@@ -149,17 +149,35 @@ HWY_INLINE uint8_t* list_bits(const uint8_t* bits, uint8_t* list) {
 #endif
 }
 
-void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, const SpikeProductScratch& scratch) {
+inline constexpr int64_t kSharingRows = SpikeProductScratch::kSharingRows;
+inline constexpr bool kSharesSpikes = HWY_TARGET == HWY_AVX2;  // It has been measured on no other.
+
+// A neuron with a strong current fires at every time step. With `shares`, its row of the matrix is added only once for
+// each kSharingRows of them, which saves a quarter or more of the additions.
+void list_spikes(Rows<uint8_t> spikes, int64_t rows, int64_t runs, bool shares, const SpikeProductScratch& scratch) {
   uint8_t* list = scratch.lists;
   uint8_t* count = scratch.counts;
+  const auto add_list = [&](const uint8_t* bits) SPIKEFIT_LANES {
+    uint8_t* start = list;
+    list = list_bits(bits, list);
+    std::memset(list, Panel::kRows, SpikeProductScratch::kListStep);
+    *count =
+        static_cast<uint8_t>((list - start + SpikeProductScratch::kListStep - 1) & -SpikeProductScratch::kListStep);
+    list = start + *count++;
+  };
+  const hn::FixedTag<uint8_t, Panel::kRows / 8> bytes;
   for (int64_t run = 0; run < runs; ++run) {
-    for (int64_t row = 0; row < rows; ++row) {
-      uint8_t* start = list;
-      list = list_bits(spikes[row] + run * (Panel::kRows / 8), list);
-      std::memset(list, Panel::kRows, SpikeProductScratch::kListStep);
-      *count =
-          static_cast<uint8_t>((list - start + SpikeProductScratch::kListStep - 1) & -SpikeProductScratch::kListStep);
-      list = start + *count++;
+    const Rows<uint8_t> bits = spikes.from(0, run * (Panel::kRows / 8));
+    for (int64_t row = 0; !shares && row < rows; ++row) add_list(bits[row]);
+    for (int64_t row = 0; shares && row < rows; row += kSharingRows) {
+      alignas(16) uint8_t parts[1 + kSharingRows][Panel::kRows / 8];
+      auto all = hn::LoadU(bytes, bits[row]);
+      HWY_UNROLL(4) for (int64_t t = 1; t < kSharingRows; ++t) all &= hn::LoadU(bytes, bits[row + t]);
+      hn::Store(all, bytes, parts[0]);
+      HWY_UNROLL(4) for (int64_t t = 0; t < kSharingRows; ++t) {
+        hn::Store(all ^ hn::LoadU(bytes, bits[row + t]), bytes, parts[1 + t]);
+      }
+      for (const uint8_t* part : parts) add_list(part);
     }
   }
 }
@@ -172,25 +190,28 @@ struct Lists {
 };
 
 // For each of the next `rows` lists: to = start + the sum of its rows of the panel.
-template <typename Element>
+template <typename Element, bool Shares = false>
 HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<float> start, float* to) {
   // Bytes are summed in pairs as they lie, and the high one of each pair again by itself.
   constexpr bool kBytes = sizeof(Element) == 1;
   using Sum = std::conditional_t<kBytes, int16_t, Element>;
   constexpr int64_t kRowBytes = kBytes ? Panel::kMaxColumns : Panel::kRowBytes, kVectors = kRowBytes / (kLanes * 4);
   const hn::Repartition<Sum, decltype(kFloats)> tag;
-  const uint8_t* list = lists.list;
-  for (int64_t row = 0; row < rows; ++row, to += Panel::kMaxColumns) {
+  const uint8_t *list = lists.list, *count = lists.count;
+  alignas(64) Sum shared[kRowBytes / sizeof(Sum)];
+  bool has_shared = false;
+  for (int64_t row = 0; row < rows;) {
     hn::Vec<decltype(tag)> sums[kVectors], highs[kVectors];
-    const int zeros = kBytes ? -Panel::kByteZero * lists.count[row] : 0;
+    const int zeros = kBytes ? -Panel::kByteZero * *count : 0;
     HWY_UNROLL(16) for (int64_t v = 0; v < kVectors; ++v) {
-      sums[v] = hn::Set(tag, static_cast<Sum>(zeros * 0x101));
+      sums[v] =
+          has_shared ? hn::Load(tag, shared + v * hn::MaxLanes(tag)) : hn::Set(tag, static_cast<Sum>(zeros * 0x101));
       highs[v] = hn::Set(tag, static_cast<Sum>(zeros));
     }
     HWY_UNROLL(4) for (int line = 0; line < (kBytes ? 2 : 4); ++line) {
       if (lists.ahead < lists.ahead_end) __builtin_prefetch(std::exchange(lists.ahead, lists.ahead + 64), 0, 2);
     }
-    for (const uint8_t* end = list + lists.count[row]; list < end; list += SpikeProductScratch::kListStep) {
+    for (const uint8_t* end = list + *count++; list < end; list += SpikeProductScratch::kListStep) {
       uint32_t places = 0;
       std::memcpy(&places, list, sizeof places);
       const auto fired = [&](int place, int64_t v) SPIKEFIT_LANES {
@@ -206,6 +227,11 @@ HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<
               tag, hn::ShiftRight<8>(hn::BitCast(plain, first)) + hn::ShiftRight<8>(hn::BitCast(plain, second)));
         }
       }
+    }
+    if (Shares && !has_shared) {
+      HWY_UNROLL(16) for (int64_t v = 0; v < kVectors; ++v) hn::Store(sums[v], tag, shared + v * hn::MaxLanes(tag));
+      has_shared = true;
+      continue;
     }
     const float* from = start[row];
     const auto put = [&](auto whole, int64_t c) SPIKEFIT_LANES {
@@ -225,8 +251,10 @@ HWY_NOINLINE Lists sum_rows(const Panel& panel, Lists lists, int64_t rows, Rows<
         put(hn::PromoteOddTo(kInts, sums[v]), (2 * v + 1) * kLanes);
       }
     }
+    to += Panel::kMaxColumns;
+    has_shared = ++row % kSharingRows != 0 && Shares;
   }
-  return {list, lists.count + rows, lists.ahead, lists.ahead_end};
+  return {list, count, lists.ahead, lists.ahead_end};
 }
 
 struct EventProduct {
@@ -248,7 +276,10 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
   const bool by_column = product.rows <= kTileRows && across % context.threads() == 0;
   const int64_t height = tile_size(product.rows, product.time_steps, kTileRows, by_column ? 1 : context.threads());
   const int64_t group = round_up(8, product.time_steps);
-  const auto sum = product.type == PanelType::bytes    ? sum_rows<uint8_t>
+  // Whole numbers have the same sum in any order.
+  const bool shares = kSharesSpikes && product.type == PanelType::shorts && product.time_steps % kSharingRows == 0;
+  const auto sum = shares                              ? sum_rows<int16_t, kSharesSpikes>
+                   : product.type == PanelType::bytes  ? sum_rows<uint8_t>
                    : product.type == PanelType::shorts ? sum_rows<int16_t>
                                                        : sum_rows<float>;
 
@@ -258,7 +289,7 @@ void multiply_events(const Context& context, const Operation& op, const EventPro
     for (int64_t task = share.first; task < share.end; ++task) {
       const int64_t first_row = task / across * height, rows = std::min(height, product.rows - first_row);
       const int64_t column = task % across * width, columns = std::min(width, product.columns - column);
-      if (task == share.first || column == 0) list_spikes(product.spikes.from(first_row), rows, runs, scratch);
+      if (task == share.first || column == 0) list_spikes(product.spikes.from(first_row), rows, runs, shares, scratch);
 
       alignas(64) float bias[Panel::kMaxColumns] = {};
       if (product.bias != nullptr) copy_row(product.bias + column, bias, columns, 1 / product.unit);

@@ -11,11 +11,9 @@ inline constexpr int64_t kRowsAhead = 16;
 // Narrows margin(0) to margin(3) together, and takes the spikes from their signs. AVX2 is slow to do so one at a time.
 template <typename Margin>
 HWY_INLINE void store_margins(const Margin& margin, int8_t* to, uint8_t* spikes) {
-  const hn::Repartition<int16_t, decltype(kFloats)> shorts;
   const hn::Repartition<int8_t, decltype(kFloats)> bytes;
   const auto whole = [&](int64_t v) SPIKEFIT_LANES { return hn::ConvertInRangeTo(kInts, narrow_margin(margin(v))); };
-  const auto low = hn::OrderedDemote2To(shorts, whole(0), whole(1));
-  const auto narrow = hn::OrderedDemote2To(bytes, low, hn::OrderedDemote2To(shorts, whole(2), whole(3)));
+  const auto narrow = four_as_bytes<int8_t>(whole);
   hn::StoreU(narrow, bytes, to);
   const uint64_t fired = ~hn::BitsFromMask(bytes, hn::IsNegative(narrow));
   std::memcpy(spikes, &fired, kGroup * kLanes / 8);

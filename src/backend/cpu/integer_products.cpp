@@ -1,5 +1,7 @@
 #include "backend/cpu/integer_products.h"
 
+#include <utility>
+
 #include "backend/cpu/integer_packing.h"
 #include "backend/layout/cpu.h"
 
@@ -24,23 +26,59 @@ struct Target {
   bool accumulate;
 };
 
-// sum += the products of a and b, in pairs. From intrinsics, GCC makes a loop that also copies most of its sums.
+// What is to be packed next. Multiplying leaves the memory idle, so each block prefetches one row of it.
+class Ahead {
+ public:
+  template <typename Source>
+  void add(const Lines<Source>& lines) {
+    const bool along = lines.depth_stride == 1;
+    constexpr auto kSize = static_cast<int64_t>(sizeof(Source));
+    if (now_.rows > 0) waiting_ = now_;
+    now_ = {reinterpret_cast<const char*>(lines.data), along ? lines.count : lines.depth,
+            kSize * (along ? lines.depth : lines.count), kSize * (along ? lines.line_stride : lines.depth_stride)};
+  }
+
+  void fetch_row() {
+    if (now_.rows == 0) {
+      if (waiting_.rows == 0) return;
+      now_ = std::exchange(waiting_, {});
+    }
+    for (int64_t at = 0; at < now_.bytes; at += 64) __builtin_prefetch(now_.row + at, 0, 2);
+    now_.row += now_.stride;
+    --now_.rows;
+  }
+
+ private:
+  struct Rows {
+    const char* row;
+    int64_t rows, bytes, stride;
+  };
+
+  Rows now_{}, waiting_{};
+};
+
+// sums += the products of `a` and each vector of `b`, in pairs. From intrinsics, GCC makes a loop that also copies most
+// of its sums, in an order that is slower.
 template <bool Shorts>
-SPIKEFIT_AVX2_INLINE void multiply_add(__m256i a, __m256i b, __m256i& sum) {
+SPIKEFIT_AVX2_INLINE void multiply_add(__m256i a, const __m256i (&b)[kVectors], __m256i (&sums)[kVectors]) {
   __m256i pairs;
   if constexpr (Shorts) {
-    asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sum), "=x"(pairs) : "x"(a), "x"(b));
+    asm volatile("vpmaddwd %4, %2, %3; vpmaddwd %5, %2, %2; vpaddd %3, %0, %0; vpaddd %2, %1, %1"
+                 : "+x"(sums[0]), "+x"(sums[1]), "+x"(a), "=&x"(pairs)
+                 : "x"(b[0]), "x"(b[1]));
   } else {
-    asm volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+x"(sum), "=x"(pairs) : "x"(a), "x"(b));
+    asm volatile("vpmaddubsw %4, %2, %3; vpmaddubsw %5, %2, %2; vpaddw %3, %0, %0; vpaddw %2, %1, %1"
+                 : "+x"(sums[0]), "+x"(sums[1]), "+x"(a), "=&x"(pairs)
+                 : "x"(b[0]), "x"(b[1]));
   }
 }
 
-template <Number Left, bool Whole>
+template <Number Left, int64_t Height, bool Whole>
 SPIKEFIT_AVX2_INLINE void multiply_block(const Workspace& packed, const Target& to, int64_t row, int64_t column) {
   constexpr bool kShorts = Left == Number::signed_short;
-  __m256i sums[kHeight][kVectors];
-  SPIKEFIT_UNROLL for (int64_t r = 0; r < kHeight; ++r) {
-    __builtin_prefetch(to.c + (row + kHeight + r) * to.stride + column, 0, 2);
+  __m256i sums[Height][kVectors];
+  SPIKEFIT_UNROLL for (int64_t r = 0; r < Height; ++r) {
+    __builtin_prefetch(to.c + (row + Height + r) * to.stride + column, 0, 2);
     SPIKEFIT_UNROLL for (int64_t v = 0; v < kVectors; ++v) {
       sums[r][v] = Left == Number::raised_byte ? load_words(packed.b.starts + column + v * kLanes) : __m256i{};
     }
@@ -50,9 +88,8 @@ SPIKEFIT_AVX2_INLINE void multiply_block(const Workspace& packed, const Target& 
   do {
     __m256i right[kVectors];
     SPIKEFIT_UNROLL for (int64_t v = 0; v < kVectors; ++v) right[v] = load_words(b + v * kLanes);
-    SPIKEFIT_UNROLL for (int64_t r = 0; r < kHeight; ++r) {
-      const __m256i left = _mm256_set1_epi32(a[r]);
-      SPIKEFIT_UNROLL for (int64_t v = 0; v < kVectors; ++v) multiply_add<kShorts>(left, right[v], sums[r][v]);
+    SPIKEFIT_UNROLL for (int64_t r = 0; r < Height; ++r) {
+      multiply_add<kShorts>(_mm256_set1_epi32(a[r]), right, sums[r]);
     }
     a += PackedRun::kPitch;
     b += PackedRun::kPitch;
@@ -60,8 +97,7 @@ SPIKEFIT_AVX2_INLINE void multiply_block(const Workspace& packed, const Target& 
   float* c = to.c + row * to.stride + column;
   const int64_t stride = to.stride;
   const bool accumulate = to.accumulate;
-  SPIKEFIT_UNROLL for (int64_t r = 0; r < kHeight; ++r, c += stride) {
-    if (!Whole && row + r >= to.rows) break;
+  SPIKEFIT_UNROLL for (int64_t r = 0; r < Height; ++r, c += stride) {
     const __m256 row_scale = _mm256_set1_ps(packed.a.scales[row + r]);
     SPIKEFIT_UNROLL for (int64_t v = 0; v < kVectors; ++v) {
       const int64_t left = Whole ? kLanes : to.columns - column - v * kLanes;
@@ -80,21 +116,25 @@ SPIKEFIT_AVX2_INLINE void multiply_block(const Workspace& packed, const Target& 
   }
 }
 
-template <Number Left>
-SPIKEFIT_AVX2 __attribute__((noinline)) void multiply_edge(const Workspace& packed, const Target& to, int64_t row,
-                                                           int64_t column) {
-  multiply_block<Left, false>(packed, to, row, column);
+// Takes the rows from `row` on, `Height` at a time, and returns the first that is left.
+template <Number Left, int64_t Height>
+SPIKEFIT_AVX2 int64_t multiply_rows(const Workspace& packed, const Target to, int64_t row, Ahead& ahead) {
+  for (; row + Height <= to.rows; row += Height) {
+    int64_t column = 0;
+    for (; column + kWidth <= to.columns; column += kWidth) {
+      ahead.fetch_row();
+      multiply_block<Left, Height, true>(packed, to, row, column);
+    }
+    if (column < to.columns) multiply_block<Left, Height, false>(packed, to, row, column);
+  }
+  return row;
 }
 
 template <Number Left>
-SPIKEFIT_AVX2 void multiply_packed(const Workspace& packed, const Target to) {
-  for (int64_t row = 0; row < to.rows; row += kHeight) {
-    int64_t column = 0;
-    for (; row + kHeight <= to.rows && column + kWidth <= to.columns; column += kWidth) {
-      multiply_block<Left, true>(packed, to, row, column);
-    }
-    for (; column < to.columns; column += kWidth) multiply_edge<Left>(packed, to, row, column);
-  }
+void multiply_packed(const Workspace& packed, const Target& to, Ahead& ahead) {
+  int64_t row = multiply_rows<Left, kHeight>(packed, to, 0, ahead);
+  row = multiply_rows<Left, 2>(packed, to, row, ahead);
+  multiply_rows<Left, 1>(packed, to, row, ahead);
 }
 
 // Starts each sum at minus what the 128 in a raised byte will add. It may wrap around on the way, but ends in range.
@@ -124,25 +164,42 @@ SPIKEFIT_AVX2 int64_t groups_that_fit(const PackedRun& a, int64_t rows, int64_t 
 template <Number Left, typename Source>
 void multiply_runs(const ProductShape& shape, const Source* a, const Source* b, float* c, Workspace& packed) {
   constexpr Number kRight = Left == Number::signed_short ? Left : Number::signed_byte;
-  constexpr int64_t kColumns = 32 * per_word(Left);  // A run of these takes half of the first-level cache.
+  constexpr int64_t kColumns = 16 * per_word(Left);  // A run of these takes a quarter of the first-level cache.
   const RunLimits limits = limits_of(shape.rounding);
   for (int64_t row = 0; row < shape.m; row += kMostLines) {
     const int64_t rows = std::min(kMostLines, shape.m - row);
+    const auto left = [&](int64_t k) {
+      return Lines<Source>{a + row * shape.a.row + k * shape.a.column, rows, std::min(kRunDepth, shape.k - k),
+                           shape.a.row, shape.a.column};
+    };
+    const auto right = [&](int64_t k, int64_t column) {
+      return Lines<Source>{b + column * shape.b.column + k * shape.b.row, std::min(kColumns, shape.n - column),
+                           std::min(kRunDepth, shape.k - k), shape.b.column, shape.b.row};
+    };
     for (int64_t k = 0; k < shape.k; k += kRunDepth) {
-      const int64_t depth = std::min(kRunDepth, shape.k - k), groups = divide_up(depth, per_word(Left));
-      pack<Left, Source>({a + row * shape.a.row + k * shape.a.column, rows, depth, shape.a.row, shape.a.column},
-                         limits.a, packed.a);
+      pack<Left>(left(k), limits.a, packed.a);
+      const int64_t groups = divide_up(left(k).depth, per_word(Left));
       const int64_t together = std::is_same_v<Source, float> ? groups : groups_that_fit(packed.a, rows, groups);
       for (int64_t column = 0; column < shape.n; column += kColumns) {
-        const int64_t columns = std::min(kColumns, shape.n - column);
-        pack<kRight, Source>(
-            {b + column * shape.b.column + k * shape.b.row, columns, depth, shape.b.column, shape.b.row}, limits.b,
-            packed.b);
+        const int64_t columns = right(k, column).count;
+        pack<kRight>(right(k, column), limits.b, packed.b);
         if (Left == Number::raised_byte) find_starts(packed.b, columns, groups);
+        Ahead ahead;
+        if (column + columns < shape.n) {
+          ahead.add(right(k, column + columns));
+        } else if (k + kRunDepth < shape.k) {
+          ahead.add(left(k + kRunDepth));
+          ahead.add(right(k + kRunDepth, 0));
+        }
         for (int64_t group = 0; group < groups; group += together) {
-          multiply_packed<Left>(
-              packed, {rows, columns, group, std::min(groups, group + together), c + row * shape.c.row + column,
-                       shape.c.row, shape.accumulate || k + group > 0});
+          const Target to{rows,
+                          columns,
+                          group,
+                          std::min(groups, group + together),
+                          c + row * shape.c.row + column,
+                          shape.c.row,
+                          shape.accumulate || k + group > 0};
+          multiply_packed<Left>(packed, to, ahead);
         }
       }
     }

@@ -66,6 +66,22 @@ HWY_INLINE void store(Lane value, T* to, int64_t left = kLanes) {
   HWY_LIKELY(left >= kLanes) ? hn::StoreU(stored, tag, to) : hn::StoreN(stored, tag, to, left);
 }
 
+// Four vectors of whole numbers as one of bytes, in order.
+template <typename Byte, typename Whole>
+HWY_INLINE auto four_as_bytes(const Whole& whole) {
+  const hn::Repartition<int16_t, decltype(kFloats)> shorts;
+  const hn::Repartition<Byte, decltype(kFloats)> bytes;
+#if HWY_TARGET == HWY_AVX2  // One shuffle at the end, and not one for each step.
+  const auto low = hn::ReorderDemote2To(shorts, whole(0), whole(1));
+  const auto mixed = hn::ReorderDemote2To(bytes, low, hn::ReorderDemote2To(shorts, whole(2), whole(3)));
+  static constexpr int32_t kOrder[] = {0, 4, 1, 5, 2, 6, 3, 7};
+  return hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(kInts, mixed), hn::SetTableIndices(kInts, kOrder)));
+#else
+  const auto low = hn::OrderedDemote2To(shorts, whole(0), whole(1));
+  return hn::OrderedDemote2To(bytes, low, hn::OrderedDemote2To(shorts, whole(2), whole(3)));
+#endif
+}
+
 // Starts to bring these elements to the second-level cache. They may be past a buffer's end: it never faults.
 template <typename T>
 HWY_INLINE void fetch(const T* from, int64_t count) {

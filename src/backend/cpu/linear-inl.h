@@ -48,7 +48,9 @@ auto into(Rows<float> output, bool accumulate) {
 }
 
 void run(const Context& context, const op::Linear& op) {
-  multiply_forward(context, op, 1, into(context.rows(op.output), op.accumulate));
+  // It does not know its time steps, but any rows may share their spikes.
+  const int64_t together = kSharesSpikes && op.input.rows % kSharingRows == 0 ? kSharingRows : 1;
+  multiply_forward(context, op, together, into(context.rows(op.output), op.accumulate));
 }
 
 void run(const Context& context, const op::LinearFire& op) {

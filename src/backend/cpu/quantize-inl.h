@@ -10,10 +10,7 @@ HWY_INLINE void store_bytes(const Value& value, Byte* to, int64_t left) {
     const hn::Rebind<Byte, decltype(kFloats)> bytes;
     hn::StoreN(hn::DemoteTo(bytes, whole(0)), bytes, to, left);
   } else {
-    const hn::Repartition<int16_t, decltype(kFloats)> shorts;
-    const hn::Repartition<Byte, decltype(kFloats)> bytes;
-    const auto low = hn::OrderedDemote2To(shorts, whole(0), whole(1));
-    hn::StoreU(hn::OrderedDemote2To(bytes, low, hn::OrderedDemote2To(shorts, whole(2), whole(3))), bytes, to);
+    hn::StoreU(four_as_bytes<Byte>(whole), hn::Repartition<Byte, decltype(kFloats)>(), to);
   }
 }
 

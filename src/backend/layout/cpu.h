@@ -100,14 +100,18 @@ struct ThreadScratch {
 struct SpikeProductScratch {
   static constexpr int64_t kGroupRows = 64;
   static constexpr int64_t kListStep = 4;  // A list is padded to a multiple of this, with a panel's row of zeros.
+  // So many time steps may be listed as the spikes that they all have, and then the rest of each.
+  static constexpr int64_t kSharingRows = 4;
 
   SpikeProductScratch(BumpAllocator& allocator, DType type, int64_t depth) {
     if (type != DType::bit) {
       tile = allocator.take<float>(kTileRows * kTileColumns);
       return;
     }
-    lists = allocator.take<uint8_t>(kTileRows * round_up(depth, Panel::kRows) + 64 + kListStep);
-    counts = allocator.take<uint8_t>(kTileRows * divide_up(depth, Panel::kRows));
+    // A shared list takes its entries from the others, so it adds only its padding.
+    const int64_t runs = divide_up(depth, Panel::kRows), shared = kTileRows / kSharingRows;
+    lists = allocator.take<uint8_t>((kTileRows * Panel::kRows + shared * kListStep) * runs + 64 + kListStep);
+    counts = allocator.take<uint8_t>((kTileRows + shared) * runs);
     sums = allocator.take<float>(kTileRows * Panel::kMaxColumns);
     finished = allocator.take<float>(kGroupRows * Panel::kMaxColumns);
   }
@@ -257,8 +261,9 @@ struct EventHeadScratch {
         key_picks(allocator.take<uint32_t>(words * keys)),
         query_picks(allocator.take<uint32_t>(words * kSide)),
         weights(allocator.take<float>(keys * kSide)),
-        score_gradient(allocator.take<float>(keys * kSide)),
-        turned(allocator.take<float>(kSide * kSide)),
+        weight_gradient(allocator.take<float>(keys * kSide)),
+        scores_by_key(allocator.take<float>(kSide * kSide)),
+        scores_by_query(allocator.take<float>(kSide * kSide)),
         by_query(allocator.take<float>(kSide * channels)),
         by_channel(allocator.take<float>(channels * kSide)),
         key_gradient(allocator.take<float>(keys * channels)),
@@ -267,9 +272,9 @@ struct EventHeadScratch {
   int64_t channels, words, keys;
   uint32_t *key_words, *value_words, *query_words;  // (words, positions)
   uint32_t *key_picks, *query_picks;                // For each tile, then each channel: the positions that fired.
-  float *weights, *score_gradient;                  // (keys, queries)
-  float* turned;                                    // One tile of the scores' gradient, as (queries, keys).
-  float *by_query, *by_channel;                     // (queries, channels), and the other way round.
+  float *weights, *weight_gradient;                 // (keys, queries)
+  float *scores_by_key, *scores_by_query;           // One tile of the scores' gradient, and its transpose.
+  float *by_query, *by_channel;                     // (queries, channels), and its transpose.
   float* key_gradient;                              // For each tile: (channels, keys).
   float* value_gradient;                            // (keys, channels)
 };
