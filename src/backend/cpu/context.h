@@ -74,9 +74,9 @@ struct Context {
     return {allocator, op};
   }
 
-  void multiply(int thread, const ProductShape& shape, const void* a, const void* b, float* c) const {
+  void multiply(int thread, const ProductShape& shape, const void* a, const void* b, float* c, Reuse reuse = {}) const {
     if (!takes_integers(shape, precision)) return products[thread].multiply(shape, a, b, c);
-    multiply_integers(shape, a, b, c, data<std::byte>(workspace) + thread * kWorkspacePerThread);
+    multiply_integers(shape, a, b, c, data<std::byte>(workspace) + thread * kWorkspacePerThread, reuse);
   }
 
   // How many threads split() gives tasks to. `work` is about how many elements they touch in all.

@@ -1,4 +1,4 @@
-// Dense products, one tile to a thread at a time, on oneDNN.
+// Dense products, one tile to a thread at a time.
 
 // The tiles of a product are numbered along each row of tiles in turn.
 Patch patch_of(const TiledProduct& product, int64_t tile) {
@@ -7,14 +7,17 @@ Patch patch_of(const TiledProduct& product, int64_t tile) {
           product.columns.length(column)};
 }
 
-// Makes one patch of the product in `tile`. `a` is the patch's first row of the left side, and `b` the whole right
-// side.
-Rows<float> multiply_patch(const Context& context, int thread, const TiledProduct& product, const Patch& patch,
-                           const void* a, const void* b, float* tile) {
+// Makes the patch with this number in `tile`. A thread calls it for each patch of its share in turn. `a` is the patch's
+// first row of the left side, and `b` the whole right side.
+void multiply_patch(const Context& context, const Share& share, const TiledProduct& product, int64_t number,
+                    const void* a, const void* b, float* tile) {
+  const Patch patch = patch_of(product, number);
+  const Reuse reuse = share.end - share.first == 1 ? Reuse{}
+                      : product.columns.count == 1 ? Reuse{Side::b, number > share.first}
+                                                   : Reuse{Side::a, number > share.first && patch.first_column > 0};
   const auto* columns =
       static_cast<const std::byte*>(b) + size_of(product.input) * patch.first_column * product.b.column;
-  context.multiply(thread, product.shape(patch.rows, patch.columns), a, columns, tile);
-  return {tile, product.columns.size};
+  context.multiply(share.thread, product.shape(patch.rows, patch.columns), a, columns, tile, reuse);
 }
 
 // Calls finish(Patch, Rows<float>) with each patch of a · b. The operation's ThreadScratch must have a `tile`.
@@ -27,7 +30,8 @@ void multiply_tiles(const Context& context, const Operation& op, const TiledProd
     for (int64_t task = share.first; task < share.end; ++task) {
       const Patch patch = patch_of(product, task);
       const auto* rows = static_cast<const std::byte*>(a) + size_of(product.input) * patch.first_row * product.a.row;
-      finish(patch, multiply_patch(context, share.thread, product, patch, rows, b, tile));
+      multiply_patch(context, share, product, task, rows, b, tile);
+      finish(patch, Rows<float>{tile, product.columns.size});
     }
   });
 }

@@ -20,7 +20,10 @@ inline constexpr int64_t kMostLines = 256;
 struct alignas(64) PackedRun {
   static constexpr int64_t kPitch = kMostLines + 16;  // An odd number of cache lines spreads over the cache's sets.
 
-  int32_t words[kRunDepth / 2][kPitch];
+  int32_t* group(int64_t number) { return words + number * kPitch; }
+  const int32_t* group(int64_t number) const { return words + number * kPitch; }
+
+  int32_t words[kRunDepth / 2 * kPitch];  // One group after another or, if packed `ByLine`, one line after another.
   float scales[kPitch];
   int32_t starts[kPitch];  // What a line's two sums start from.
 };
@@ -113,8 +116,8 @@ SPIKEFIT_AVX2_INLINE __m256i narrow(const __m256i (&wide)[per_word(Kind)]) {
 }
 
 // For lines that lie along memory. They are taken eight at a time, and their words transposed.
-template <Number Kind, bool WholeRun, typename Source>
-SPIKEFIT_AVX2 void pack_along(const Lines<Source> lines, LineLimits limits, PackedRun& to) {
+template <Number Kind, bool ByLine, bool WholeRun, typename Source>
+SPIKEFIT_AVX2 void pack_along(const Lines<Source> lines, LineLimits limits, PackedRun& to, int64_t offset) {
   constexpr int64_t kPerWord = per_word(Kind), kAhead = 2 * kLanes;
   const int64_t depth = WholeRun ? kRunDepth : lines.depth;
   for (int64_t first = 0; first < lines.count; first += kLanes) {
@@ -144,7 +147,7 @@ SPIKEFIT_AVX2 void pack_along(const Lines<Source> lines, LineLimits limits, Pack
         most = _mm256_max_ps(most, largest[v]);
         halves[v / (kPerWord / 2) % 2] += squares[v];
       }
-      _mm256_store_ps(inverses, find_scales(most, halves, limits, to.scales + first));
+      _mm256_store_ps(inverses, find_scales(most, halves, limits, to.scales + offset + first));
     }
     for (int64_t start = 0; start < depth; start += kPerWord * kLanes) {
       __m256 square[kLanes];
@@ -158,11 +161,21 @@ SPIKEFIT_AVX2 void pack_along(const Lines<Source> lines, LineLimits limits, Pack
         }
         square[v] = _mm256_castsi256_ps(narrow<Kind>(wide));
       }
+      if constexpr (ByLine) {
+        const __m256i order =
+            kPerWord == 2 ? _mm256_setr_epi32(0, 1, 4, 5, 2, 3, 6, 7) : _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+        SPIKEFIT_UNROLL for (int64_t v = 0; v < kLanes; ++v) {
+          store_words(_mm256_castps_si256(_mm256_permutevar8x32_ps(square[v], order)),
+                      to.words + ((offset + first + v) * kRunDepth + start) / kPerWord);
+        }
+        continue;
+      }
       transpose_eight(square);
       // narrow() left the words in this order.
       constexpr int kGroups[2][kLanes] = {{0, 1, 4, 5, 2, 3, 6, 7}, {0, 2, 4, 6, 1, 3, 5, 7}};
       SPIKEFIT_UNROLL for (int64_t v = 0; v < kLanes; ++v) {
-        store_words(_mm256_castps_si256(square[v]), to.words[start / kPerWord + kGroups[kPerWord / 4][v]] + first);
+        store_words(_mm256_castps_si256(square[v]),
+                    to.group(start / kPerWord + kGroups[kPerWord / 4][v]) + offset + first);
       }
     }
   }
@@ -170,7 +183,7 @@ SPIKEFIT_AVX2 void pack_along(const Lines<Source> lines, LineLimits limits, Pack
 
 // For lines that lie across memory, so that a lane is a line.
 template <Number Kind, bool WholeVectors, typename Source>
-SPIKEFIT_AVX2 void pack_across(const Lines<Source> lines, LineLimits limits, PackedRun& to) {
+SPIKEFIT_AVX2 void pack_across(const Lines<Source> lines, LineLimits limits, PackedRun& to, int64_t offset) {
   constexpr int64_t kPerWord = per_word(Kind), kTogether = 8, kVectors = kMostLines / kLanes;
   const int64_t vectors = divide_up(lines.count, kLanes);
   const auto row = [&](int64_t k) {
@@ -195,7 +208,7 @@ SPIKEFIT_AVX2 void pack_across(const Lines<Source> lines, LineLimits limits, Pac
       }
     }
     for (int64_t v = 0; v < vectors; ++v) {
-      inverses[v] = find_scales(largest[v], squares[v], limits, to.scales + v * kLanes);
+      inverses[v] = find_scales(largest[v], squares[v], limits, to.scales + offset + v * kLanes);
     }
   }
   const __m256i by_line =
@@ -210,19 +223,22 @@ SPIKEFIT_AVX2 void pack_across(const Lines<Source> lines, LineLimits limits, Pac
         wide[k] = whole<Kind>(rows[k] + line, WholeVectors ? kLanes : lines.count - line, inverses[line / kLanes],
                               line + first + k);
       }
-      store_words(_mm256_shuffle_epi8(narrow<Kind>(wide), by_line), to.words[first / kPerWord] + line);
+      store_words(_mm256_shuffle_epi8(narrow<Kind>(wide), by_line), to.group(first / kPerWord) + offset + line);
     }
   }
 }
 
-// Lines past the last are written up to a whole vector of them. Bytes are taken as they are, with a scale of 1.
-template <Number Kind, typename Source>
-void pack(const Lines<Source>& lines, LineLimits limits, PackedRun& to) {
-  if constexpr (std::is_same_v<Source, int8_t>) std::fill_n(to.scales, lines.count, 1);
+// Writes the lines from line `offset` of the run on, and zeros up to a whole vector of them. Bytes are taken as they
+// are, with a scale of 1. Only lines that lie along memory can be packed `ByLine`.
+template <Number Kind, bool ByLine, typename Source>
+void pack(const Lines<Source>& lines, LineLimits limits, PackedRun& to, int64_t offset) {
+  if constexpr (std::is_same_v<Source, int8_t>) std::fill_n(to.scales + offset, lines.count, 1);
   if (lines.depth_stride == 1) {
-    (lines.depth == kRunDepth ? pack_along<Kind, true, Source> : pack_along<Kind, false, Source>)(lines, limits, to);
+    (lines.depth == kRunDepth ? pack_along<Kind, ByLine, true, Source>
+                              : pack_along<Kind, ByLine, false, Source>)(lines, limits, to, offset);
   } else {
-    (lines.count % kLanes == 0 ? pack_across<Kind, true, Source> : pack_across<Kind, false, Source>)(lines, limits, to);
+    (lines.count % kLanes == 0 ? pack_across<Kind, true, Source> : pack_across<Kind, false, Source>)(lines, limits, to,
+                                                                                                     offset);
   }
 }
 

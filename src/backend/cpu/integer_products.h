@@ -38,11 +38,21 @@ constexpr RunLimits limits_of(Rounding rounding) {
   return {{32700, 32700}, {32700, 32700}};
 }
 
+enum class Side { neither, a, b };
+
+// For products that follow each other in one workspace, and have the same numbers on one side. It is packed only for
+// the first of them, as far as there is room.
+struct Reuse {
+  Side side = Side::neither;
+  bool again = false;  // This is not the first.
+};
+
 // Whether multiply_integers() is to take this product, here.
 bool takes_integers(const ProductShape& shape, Precision precision);
 
 // The input is f32 with a Rounding, or i8 with an `a` from 0 to 127, which is multiplied exactly. Each of `a` and `b`
 // has a stride of 1, and so have the columns of `c`. `workspace` is kLibraryBytes, aligned to a cache line.
-void multiply_integers(const ProductShape& shape, const void* a, const void* b, float* c, std::byte* workspace);
+void multiply_integers(const ProductShape& shape, const void* a, const void* b, float* c, std::byte* workspace,
+                       Reuse reuse = {});
 
 }  // namespace spikefit::cpu

@@ -14,7 +14,13 @@ inline constexpr float kRoundingShift = 0x1.8p23F;
 inline constexpr float kLeastScale = 1e-37F;
 
 HWY_INLINE Lane splat(float value) { return hn::Set(kFloats, value); }
-HWY_INLINE Lane select(hn::Mask<decltype(kFloats)> mask, Lane yes, Lane no) { return hn::IfThenElse(mask, yes, no); }
+HWY_INLINE Lane select(hn::Mask<decltype(kFloats)> mask, Lane yes, Lane no) {
+#if HWY_TARGET == HWY_AVX2  // Where `no` is zero, this is one instruction, and GCC makes two of a blend.
+  return hn::BitwiseIfThenElse(hn::VecFromMask(kFloats, mask), yes, no);
+#else
+  return hn::IfThenElse(mask, yes, no);
+#endif
+}
 HWY_INLINE Lane lane_min(Lane a, Lane b) { return hn::Min(a, b); }
 HWY_INLINE Lane lane_max(Lane a, Lane b) { return hn::Max(a, b); }
 HWY_INLINE Lane lane_floor(Lane a) { return hn::Floor(a); }
@@ -25,7 +31,7 @@ HWY_INLINE float total(Lane a) { return hn::ReduceSum(kFloats, a); }
 // 2^x for x up to about 0, within 2e-7 of its value, and NaN for NaN. Highway's Exp2 takes twice the instructions, for
 // a range that a softmax never has, and gives 0 for NaN. The polynomial is a least-squares fit on [-1/2, 1/2].
 HWY_INLINE Lane exp2_below(Lane x) {
-  const Lane bounded = select(x < splat(-126), splat(-126), x);
+  const Lane bounded = hn::Max(splat(-126), x);  // On x86, a NaN gives the second argument.
   const Lane shifted = bounded + splat(kRoundingShift + 127);
   const Lane fraction = bounded - (shifted - splat(kRoundingShift + 127));
   Lane power = splat(0.00132186773F);

@@ -141,9 +141,14 @@ void run(const Context& context, const op::InputGradient& op) {
       for (int64_t task = share.first; task < share.end; ++task) {
         const Patch patch = patch_of(product, task);
         const auto gradient = context.rows<Operand>(op.output_gradient).from(patch.first_row * repeats);
+        if (product.result_pitch > 0) {
+          const Rows<float> result = context.rows(op.input_gradient).from(patch.first_row, patch.first_column);
+          multiply_patch(context, share, product, task, gradient.data, context.data(op.weights), result.data);
+          if (op.neurons.margins) fire_backward(context, op.neurons, patch, reader(result), result);
+          continue;
+        }
         if (!op.weight_scales) {
-          multiply_patch(context, share.thread, product, patch, gradient.data, context.data<Operand>(op.weights),
-                         tile.data);
+          multiply_patch(context, share, product, task, gradient.data, context.data<Operand>(op.weights), tile.data);
           if (repeats == 1) finish_gradient<Operand>(context, op, patch, reader(tile));
           for (int64_t row = 0; repeats > 1 && row < patch.rows; ++row) {
             const Patch token{(patch.first_row + row) * repeats, repeats, patch.first_column, patch.columns};
@@ -153,7 +158,7 @@ void run(const Context& context, const op::InputGradient& op) {
         }
         if (task == share.first || patch.first_column == 0)
           quantize_rows(gradient, patch.rows, product.depth, own.bytes, own.scales);
-        multiply_patch(context, share.thread, product, patch, own.bytes, context.data<int8_t>(op.weights), tile.data);
+        multiply_patch(context, share, product, task, own.bytes, context.data<int8_t>(op.weights), tile.data);
         const float *by_row = own.scales, *by_column = context.data(op.weight_scales) + patch.first_column;
         finish_gradient<Operand>(context, op, patch, [=](int64_t r, int64_t c, int64_t left) SPIKEFIT_LANES {
           return load(tile[r] + c, left) * load(by_column + c, left) * splat(by_row[r]);

@@ -39,7 +39,8 @@ class LossChunk {
     context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
       float* logits = context_.thread_scratch(op_, share.thread).logits;
       for (int64_t tile = share.first; tile < share.end; ++tile) {
-        context_.multiply(share.thread, tiling_.logits(rows(tile), tokens_), weights(tile), hidden_, logits);
+        context_.multiply(share.thread, tiling_.logits(rows(tile), tokens_), weights(tile), hidden_, logits,
+                          {Side::b, tile > share.first});
         exponentiate(tile, {logits, shared_.pitch});
       }
     });

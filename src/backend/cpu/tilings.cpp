@@ -99,14 +99,17 @@ int64_t repeats_of(const op::InputGradient& op) {
 }
 
 TiledProduct tiling_of(const op::InputGradient& op, int threads) {
-  const int64_t outputs = op.weights.columns, repeats = repeats_of(op);
+  const int64_t outputs = op.weights.columns, repeats = repeats_of(op), inputs = op.weights.rows;
+  // Rows that are far apart share a few of the cache's sets, so a wider result's tiles are made in scratch.
+  const bool in_place = op.weights.type == DType::f32 && repeats == 1 && inputs <= 2 * kTileColumns;
   return {.rows = {op.input_gradient.rows / repeats, op.neurons.time_steps / repeats, kTileRows, threads},
-          .columns = {op.weights.rows, 64, kTileColumns},
+          .columns = {inputs, 64, kTileColumns},
           .depth = outputs,
           .input = op.weights.type,
           .a = {outputs * repeats, 1},
           .b = {1, outputs},
-          .rounding = Rounding::bytes};
+          .rounding = Rounding::bytes,
+          .result_pitch = in_place ? inputs : 0};
 }
 
 LossTiling::LossTiling(const op::Loss& op, int threads)

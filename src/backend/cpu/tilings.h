@@ -39,10 +39,11 @@ struct TiledProduct {
   Strides a, b;
   bool unsigned_a = false;
   Rounding rounding = Rounding::none;
+  int64_t result_pitch = 0;  // If not zero, tiles are made in the result itself, whose rows are this far apart.
 
   int64_t tiles() const { return rows.count * columns.count; }
   ProductShape shape(int64_t m, int64_t n) const {
-    return {m, n, depth, input, a, b, {columns.size, 1}, false, unsigned_a, rounding};
+    return {m, n, depth, input, a, b, {result_pitch > 0 ? result_pitch : columns.size, 1}, false, unsigned_a, rounding};
   }
 };
 
