@@ -67,8 +67,7 @@ void weigh_keys(const Head& head, Span queries, Span keys, const HeadScratch& sc
     float* weights = scratch.weights + row * pitch;
     Lane sum = splat(0);
     for (int64_t key = keys.first; key < end; key += kLanes) {
-      const Lane below = load(weights + key) - splat(best[row]);
-      const Lane weight = hn::IfThenElseZero(below > splat(-kNegligibleScore * kLog2e), exp2_below(below));
+      const Lane weight = softmax_weight(load(weights + key) - splat(best[row]));
       sum += weight;
       store(weight, weights + key);
     }
@@ -92,7 +91,10 @@ void run(const Context& context, const op::Attention& op) {
   const int64_t position = op.position ? *context.data<int32_t>(op.position) : 0;
   const Span wanted{position, op.position ? position + 1 : op.heads.seq_len};
   split_heads(context, op.qkv, op.heads, [&](const Head& head, int thread) HWY_ATTR {
-    const HeadScratch scratch = context.thread_scratch(op, thread);
+    const auto scratch = context.thread_scratch(op, thread);
+#if HWY_TARGET == HWY_AVX2
+    if (head.type == DType::bit && !op.position) return attend_by_events(context, op, head, scratch.events);
+#endif
     const Rows<float> values{scratch.values, scratch.channels}, result{scratch.result, scratch.channels};
     const Rows<float> read = head.along(context.rows(op.read), head.column);
     const float key_bound = largest_key(head, wanted.end);

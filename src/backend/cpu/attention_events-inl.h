@@ -1,5 +1,5 @@
-// Attention's backward pass on bits, for vectors of eight floats. Three of its four products have spikes on one side,
-// so they sum the rows that fired. It takes square tiles of queries and keys, and a lane is a query unless it says not.
+// Attention on bits, for whole windows and vectors of eight floats. A product that has spikes on one side sums the rows
+// that fired. It takes square tiles of queries and keys, and a lane is a query unless it says not.
 
 inline constexpr int64_t kSide = EventHeadScratch::kSide;
 inline constexpr int64_t kSideVectors = kSide / kLanes;
@@ -60,7 +60,7 @@ void transpose_words(Rows<uint32_t> by_position, int64_t words, uint32_t* by_cha
 }
 
 // Fills `weights` with the softmax's numerators for the tile of queries that ends with the keys, and `inverses` with
-// 1 / their sums.
+// 1 / their sums. A negligible key's is exactly 0, so that a query's result does not depend on those after it.
 template <bool OneWord>
 void weigh_tiles(const Head& head, Span keys, const EventHeadScratch& scratch, float* inverses) {
   constexpr float kLog2e = std::numbers::log2e_v<float>;
@@ -83,7 +83,7 @@ void weigh_tiles(const Head& head, Span keys, const EventHeadScratch& scratch, f
       store(score, weights[key]);
     }
     for (int64_t key = keys.first; key < end; ++key) {
-      const Lane weight = exp2_below(load(weights[key]) - best);
+      const Lane weight = softmax_weight(load(weights[key]) - best);
       sum += weight;
       store(weight, weights[key]);
     }
@@ -92,8 +92,44 @@ void weigh_tiles(const Head& head, Span keys, const EventHeadScratch& scratch, f
   }
 }
 
+// Gathers the tile of positions from `first` on, after the earlier ones, and weighs the keys that matter to its queries.
+Span weigh_queries(const Head& head, int64_t first, int64_t seq_len, const EventHeadScratch& scratch, float* inverses) {
+  const Rows<uint32_t> query_words{scratch.query_words, kSide};
+  gather_tile(head, Part::key, first, seq_len, {scratch.key_words + first, scratch.keys});
+  gather_tile(head, Part::value, first, seq_len, {scratch.value_words + first, scratch.keys});
+  gather_tile(head, Part::query, first, seq_len, query_words);
+  size_t most = 0;
+  for (int64_t row = 0; row < kSide; ++row) {
+    size_t spikes = 0;
+    for (int64_t word = 0; word < scratch.words; ++word) spikes += hwy::PopCount(query_words[word][row]);
+    most = std::max(most, spikes);
+  }
+  Span keys = keys_that_matter(head, {first, first + kSide}, static_cast<float>(most));
+  keys.first -= keys.first % kSide;
+  (scratch.words == 1 ? weigh_tiles<true> : weigh_tiles<false>)(head, keys, scratch, inverses);
+  return keys;
+}
+
+void attend_by_events(const Context& context, const op::Attention& op, const Head& head, const EventHeadScratch& scratch) {
+  const int64_t seq_len = op.heads.seq_len, channels = scratch.channels, words = scratch.words;
+  const Rows<float> read = head.along(context.rows(op.read), head.column), by_query{scratch.by_query, channels};
+  for (int64_t first = 0; first < seq_len; first += kSide) {
+    const int64_t count = std::min(kSide, seq_len - first);
+    for (int64_t row = 0; row < count; ++row) fetch(read[first + row], head.size);
+    float inverses[kSide];
+    const Span keys = weigh_queries(head, first, seq_len, scratch, inverses);
+    transpose_words({scratch.value_words + first, scratch.keys}, words, scratch.picks + first * words);
+    std::fill_n(scratch.by_channel, channels * kSide, 0);
+    for (int64_t key = keys.first; key < keys.end; key += kSide) {
+      add_each_picked(scratch.picks + key * words, head.size, scratch.weights + key * kSide, scratch.by_channel);
+    }
+    transpose_floats({scratch.by_channel, kSide}, channels, kSide, by_query);
+    for (int64_t row = 0; row < count; ++row) copy_row(by_query[row], read[first + row], head.size, inverses[row] * head.unit);
+  }
+}
+
 // Writes the gradient of the numerators, and for each query its mean under the softmax.
-void find_weight_gradients(Span keys, const EventHeadScratch& scratch, const float* inverses, float* query_means) {
+void find_weight_gradients(Span keys, const EventGradientScratch& scratch, const float* inverses, float* query_means) {
   const Rows<float> weights{scratch.weights, kSide}, gradient{scratch.weight_gradient, kSide};
   Lane means[kSideVectors];
   HWY_UNROLL(4) for (Lane& mean : means) mean = splat(0);
@@ -112,7 +148,7 @@ void find_weight_gradients(Span keys, const EventHeadScratch& scratch, const flo
 }
 
 // Writes the gradient of the scores for the tile of keys from `first` on, both ways round.
-void find_score_gradients(int64_t first, const EventHeadScratch& scratch, const float* means) {
+void find_score_gradients(int64_t first, const EventGradientScratch& scratch, const float* means) {
   const Rows<float> weights{scratch.weights, kSide}, gradient{scratch.weight_gradient, kSide};
   const Rows<float> scores{scratch.scores_by_key, kSide}, turned{scratch.scores_by_query, kSide};
   for (int64_t row = 0; row < kSide; row += kLanes) {
@@ -130,11 +166,11 @@ void find_score_gradients(int64_t first, const EventHeadScratch& scratch, const 
 }
 
 void attend_backward_by_events(const Context& context, const op::AttentionBackward& op, const Head& head,
-                               const EventHeadScratch& scratch) {
+                               const EventGradientScratch& scratch) {
   // Under `mixed`, a tile is left out if every weight in it is below this share of its query's largest.
   const float least_weight = context.precision == Precision::mixed ? 0x1p-14F : 0;
   const int64_t seq_len = op.heads.seq_len, channels = scratch.channels, size = head.size, words = scratch.words;
-  const Rows<uint32_t> key_words{scratch.key_words, scratch.keys}, value_words{scratch.value_words, scratch.keys},
+  const Rows<uint32_t> key_words{scratch.key_words, scratch.keys},
       query_words{scratch.query_words, kSide};
   const Rows<float> by_query{scratch.by_query, channels}, d_values{scratch.value_gradient, channels};
   const auto from = head.along(context.rows(op.read_gradient), head.column);
@@ -149,21 +185,14 @@ void attend_backward_by_events(const Context& context, const op::AttentionBackwa
   std::fill_n(d_values.data, scratch.keys * channels, 0);
 
   for (int64_t first = 0; first < seq_len; first += kSide) {
-    gather_tile(head, Part::key, first, seq_len, key_words.from(0, first));
-    gather_tile(head, Part::value, first, seq_len, value_words.from(0, first));
-    gather_tile(head, Part::query, first, seq_len, query_words);
-    transpose_words(key_words.from(0, first), words, scratch.key_picks + first * words);
-    transpose_words(query_words, words, scratch.query_picks);
-    size_t most = 0;
-    for (int64_t row = 0; row < kSide; ++row) {
-      size_t spikes = 0;
-      for (int64_t word = 0; word < words; ++word) spikes += hwy::PopCount(query_words[word][row]);
-      most = std::max(most, spikes);
+    for (int64_t row = first; row < std::min(first + kSide, seq_len); ++row) {
+      fetch(from[row], size);
+      for (int64_t part = 0; part < 3; ++part) fetch(to[row] + part * head.d, size);
     }
-    Span keys = keys_that_matter(head, {first, first + kSide}, static_cast<float>(most));
-    keys.first -= keys.first % kSide;
     float inverses[kSide];
-    (words == 1 ? weigh_tiles<true> : weigh_tiles<false>)(head, keys, scratch, inverses);
+    Span keys = weigh_queries(head, first, seq_len, scratch, inverses);
+    transpose_words(key_words.from(0, first), words, scratch.picks + first * words);
+    transpose_words(query_words, words, scratch.query_picks);
     while (keys.first < first &&
            largest_magnitude(scratch.weights + keys.first * kSide, kSide * kSide) < least_weight) {
       keys.first += kSide;
@@ -171,7 +200,6 @@ void attend_backward_by_events(const Context& context, const op::AttentionBackwa
 
     std::fill_n(by_query.data, kSide * channels, 0);
     for (int64_t row = 0; row < kSide && first + row < seq_len; ++row) {
-      fetch(from[first + kSide + row], size);
       copy_row(from[first + row], by_query[row], size, inverses[row]);
     }
     // A key has weights only for the queries from itself on.
@@ -194,7 +222,7 @@ void attend_backward_by_events(const Context& context, const op::AttentionBackwa
     std::fill_n(d_queries, channels * kSide, 0);
     for (int64_t key = keys.first; key < keys.end; key += kSide) {
       find_score_gradients(key, scratch, means);
-      add_each_picked(scratch.key_picks + key * words, size, scratch.scores_by_key, d_queries);
+      add_each_picked(scratch.picks + key * words, size, scratch.scores_by_key, d_queries);
       add_each_picked(scratch.query_picks, size, scratch.scores_by_query, scratch.key_gradient + key * channels);
     }
     write_back(d_queries, first, 0);

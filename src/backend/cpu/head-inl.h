@@ -59,6 +59,11 @@ Span keys_that_matter(const Head& head, Span queries, float largest_product) {
   return {first / kMaxLanes * kMaxLanes, queries.end};
 }
 
+// The softmax's numerator for a score that is this far below the largest, in base 2.
+HWY_INLINE Lane softmax_weight(Lane below) {
+  return hn::IfThenElseZero(below > splat(-kNegligibleScore * std::numbers::log2e_v<float>), exp2_below(below));
+}
+
 // Gathers (words, keys), with zeros up to a whole vector.
 void gather_words(const Head head, Part part, Span keys, Rows<uint32_t> to) {
   for (int64_t word = 0; 32 * word < head.size; ++word) {

@@ -242,12 +242,7 @@ struct HeadScratch {
   float *keys_by_channel, *query_numbers;
 };
 
-template <>
-struct ThreadScratch<op::Attention> : HeadScratch {
-  ThreadScratch(BumpAllocator& allocator, const op::Attention& op) : HeadScratch(allocator, op.qkv, op.heads) {}
-};
-
-// The same for the backward pass by events, in tiles of kSide queries by kSide keys. A word is a tile's row of bits.
+// The same for attention by events, in tiles of kSide queries by kSide keys. A word is a tile's row of bits.
 struct EventHeadScratch {
   static constexpr int64_t kSide = 32;
 
@@ -258,23 +253,44 @@ struct EventHeadScratch {
         key_words(allocator.take<uint32_t>(words * keys)),
         value_words(allocator.take<uint32_t>(words * keys)),
         query_words(allocator.take<uint32_t>(words * kSide)),
-        key_picks(allocator.take<uint32_t>(words * keys)),
-        query_picks(allocator.take<uint32_t>(words * kSide)),
+        picks(allocator.take<uint32_t>(words * keys)),
         weights(allocator.take<float>(keys * kSide)),
-        weight_gradient(allocator.take<float>(keys * kSide)),
-        scores_by_key(allocator.take<float>(kSide * kSide)),
-        scores_by_query(allocator.take<float>(kSide * kSide)),
         by_query(allocator.take<float>(kSide * channels)),
-        by_channel(allocator.take<float>(channels * kSide)),
-        key_gradient(allocator.take<float>(keys * channels)),
-        value_gradient(allocator.take<float>(keys * channels)) {}
+        by_channel(allocator.take<float>(channels * kSide)) {}
 
   int64_t channels, words, keys;
   uint32_t *key_words, *value_words, *query_words;  // (words, positions)
-  uint32_t *key_picks, *query_picks;                // For each tile, then each channel: the positions that fired.
-  float *weights, *weight_gradient;                 // (keys, queries)
-  float *scores_by_key, *scores_by_query;           // One tile of the scores' gradient, and its transpose.
+  uint32_t* picks;  // For each tile, then each channel: the positions whose value fired, or going back, whose key did.
+  float* weights;                 // (keys, queries)
   float *by_query, *by_channel;                     // (queries, channels), and its transpose.
+};
+
+template <>
+struct ThreadScratch<op::Attention> : HeadScratch {
+  ThreadScratch(BumpAllocator& allocator, const op::Attention& op) : ThreadScratch(allocator, BumpAllocator(allocator), op) {}
+
+  // A kernel uses either `events` or the rest, so the two share their room.
+  ThreadScratch(BumpAllocator& allocator, BumpAllocator again, const op::Attention& op)
+      : HeadScratch(allocator, op.qkv, op.heads), events(again, *this, op.heads.seq_len) {
+    if (op.qkv.type == DType::bit && !op.position && again.used() > allocator.used()) allocator = again;
+  }
+
+  EventHeadScratch events;
+};
+
+struct EventGradientScratch : EventHeadScratch {
+  EventGradientScratch(BumpAllocator& allocator, const HeadScratch& head, int64_t seq_len)
+      : EventHeadScratch(allocator, head, seq_len),
+        query_picks(allocator.take<uint32_t>(words * kSide)),
+        weight_gradient(allocator.take<float>(keys * kSide)),
+        scores_by_key(allocator.take<float>(kSide * kSide)),
+        scores_by_query(allocator.take<float>(kSide * kSide)),
+        key_gradient(allocator.take<float>(keys * channels)),
+        value_gradient(allocator.take<float>(keys * channels)) {}
+
+  uint32_t* query_picks;
+  float* weight_gradient;                 // (keys, queries)
+  float *scores_by_key, *scores_by_query;           // One tile of the scores' gradient, and its transpose.
   float* key_gradient;                              // For each tile: (channels, keys).
   float* value_gradient;                            // (keys, channels)
 };
@@ -284,7 +300,6 @@ struct ThreadScratch<op::AttentionBackward> : HeadScratch {
   ThreadScratch(BumpAllocator& allocator, const op::AttentionBackward& op)
       : ThreadScratch(allocator, BumpAllocator(allocator), op) {}
 
-  // A kernel uses either `events` or the rest, so the two share their room.
   ThreadScratch(BumpAllocator& allocator, BumpAllocator again, const op::AttentionBackward& op)
       : HeadScratch(allocator, op.qkv, op.heads),
         value_words(allocator.take<uint32_t>(words * keys)),
@@ -300,7 +315,7 @@ struct ThreadScratch<op::AttentionBackward> : HeadScratch {
 
   uint32_t* value_words;
   float *key_floats, *key_gradient, *value_gradient, *query_floats, *read_gradient, *score_gradient;
-  EventHeadScratch events;
+  EventGradientScratch events;
 };
 
 // The loss takes this many tokens at a time, and the vocabulary in tiles of at least kLeastLossRows. Each chunk passes
