@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <memory>
@@ -97,6 +98,29 @@ TEST_F(IntegerProducts, OfCountsAreExact) {
     EXPECT_EQ(error_of<int8_t>(Rounding::none, [=] { return most; }, [] { return -127; }), 0) << most;
     const Draw counts = [&] { return random_() % (most + 1); };
     EXPECT_EQ(error_of<int8_t>(Rounding::none, counts, [&] { return static_cast<int>(random_() % 255) - 127; }), 0);
+  }
+}
+
+// It is deeper than the workspace has room to keep, and the other side changes between the two products.
+TEST_F(IntegerProducts, AreTheSameWithASideReused) {
+  constexpr int64_t kM = 19, kN = 75, kK = 15 * kRunDepth + 7;
+  alignas(64) static std::byte workspace[kLibraryBytes];
+  const auto drawn = [&](int64_t lines) {
+    std::vector<float> values(lines * kK);
+    std::ranges::generate(values, normal_);
+    return values;
+  };
+  const auto a = drawn(kM), b = drawn(kN), other = drawn(kN);
+  for (const Rounding rounding : {Rounding::shorts, Rounding::bytes}) {
+    const ProductShape shape{kM, kN, kK, DType::f32, {kK, 1}, {kN, 1}, {kN, 1}, false, false, rounding};
+    for (const Side side : {Side::a, Side::b}) {
+      std::vector<float> expected(kM * kN), c(kM * kN);
+      multiply_integers(shape, a.data(), b.data(), expected.data(), workspace);
+      multiply_integers(shape, (side == Side::a ? a : other).data(), (side == Side::b ? b : other).data(), c.data(),
+                        workspace, {side, false});
+      multiply_integers(shape, a.data(), b.data(), c.data(), workspace, {side, true});
+      EXPECT_EQ(c, expected);
+    }
   }
 }
 

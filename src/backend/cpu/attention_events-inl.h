@@ -24,14 +24,7 @@ HWY_INLINE void add_each_picked(const uint32_t* picks, int64_t count, const floa
 
 // Both sizes are whole vectors.
 void transpose_floats(Rows<float> from, int64_t rows, int64_t columns, Rows<float> to) {
-  for (int64_t row = 0; row < rows; row += kLanes) {
-    for (int64_t c = 0; c < columns; c += kLanes) {
-      Lane square[kLanes];
-      HWY_UNROLL(8) for (int64_t v = 0; v < kLanes; ++v) square[v] = load(from[row + v] + c);
-      transpose_lanes(square);
-      HWY_UNROLL(8) for (int64_t v = 0; v < kLanes; ++v) store(square[v], to[c + v] + row);
-    }
-  }
+  for (int64_t row = 0; row < rows; row += kLanes) transpose_rows(from.from(row), kLanes, columns, to.from(0, row));
 }
 
 // The bits of one part of a head, for one tile's positions. Those from `seq_len` on have none.
@@ -92,7 +85,8 @@ void weigh_tiles(const Head& head, Span keys, const EventHeadScratch& scratch, f
   }
 }
 
-// Gathers the tile of positions from `first` on, after the earlier ones, and weighs the keys that matter to its queries.
+// Gathers the tile of positions from `first` on, after the earlier ones, and weighs the keys that matter to its
+// queries.
 Span weigh_queries(const Head& head, int64_t first, int64_t seq_len, const EventHeadScratch& scratch, float* inverses) {
   const Rows<uint32_t> query_words{scratch.query_words, kSide};
   gather_tile(head, Part::key, first, seq_len, {scratch.key_words + first, scratch.keys});
@@ -110,7 +104,8 @@ Span weigh_queries(const Head& head, int64_t first, int64_t seq_len, const Event
   return keys;
 }
 
-void attend_by_events(const Context& context, const op::Attention& op, const Head& head, const EventHeadScratch& scratch) {
+void attend_by_events(const Context& context, const op::Attention& op, const Head& head,
+                      const EventHeadScratch& scratch) {
   const int64_t seq_len = op.heads.seq_len, channels = scratch.channels, words = scratch.words;
   const Rows<float> read = head.along(context.rows(op.read), head.column), by_query{scratch.by_query, channels};
   for (int64_t first = 0; first < seq_len; first += kSide) {
@@ -124,7 +119,8 @@ void attend_by_events(const Context& context, const op::Attention& op, const Hea
       add_each_picked(scratch.picks + key * words, head.size, scratch.weights + key * kSide, scratch.by_channel);
     }
     transpose_floats({scratch.by_channel, kSide}, channels, kSide, by_query);
-    for (int64_t row = 0; row < count; ++row) copy_row(by_query[row], read[first + row], head.size, inverses[row] * head.unit);
+    for (int64_t row = 0; row < count; ++row)
+      copy_row(by_query[row], read[first + row], head.size, inverses[row] * head.unit);
   }
 }
 
@@ -170,8 +166,7 @@ void attend_backward_by_events(const Context& context, const op::AttentionBackwa
   // Under `mixed`, a tile is left out if every weight in it is below this share of its query's largest.
   const float least_weight = context.precision == Precision::mixed ? 0x1p-14F : 0;
   const int64_t seq_len = op.heads.seq_len, channels = scratch.channels, size = head.size, words = scratch.words;
-  const Rows<uint32_t> key_words{scratch.key_words, scratch.keys},
-      query_words{scratch.query_words, kSide};
+  const Rows<uint32_t> key_words{scratch.key_words, scratch.keys}, query_words{scratch.query_words, kSide};
   const Rows<float> by_query{scratch.by_query, channels}, d_values{scratch.value_gradient, channels};
   const auto from = head.along(context.rows(op.read_gradient), head.column);
   const auto to = head.along(context.rows(op.qkv_gradient), head.column);

@@ -116,18 +116,23 @@ HWY_INLINE void transpose_lanes(Lane (&square)[kLanes]) {
 #endif
 }
 
+// Writes the first kLanes rows as columns, up to a whole vector of rows of `to`. Those from `rows` on read as zeros.
+template <typename T>
+HWY_INLINE void transpose_rows(Rows<T> from, int64_t rows, int64_t columns, Rows<float> to) {
+  for_lanes(columns, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
+    Lane square[kLanes];
+    HWY_UNROLL(16) for (int64_t v = 0; v < kLanes; ++v) square[v] = v < rows ? load(from[v] + c, left) : splat(0);
+    transpose_lanes(square);
+    HWY_UNROLL(16) for (int64_t v = 0; v < kLanes; ++v) store(square[v], to[c + v]);
+  });
+}
+
 // Writes (channels, keys) for spikes that are not bits, with zeros up to a whole vector of keys.
 void transpose_numbers(const Head head, Part part, Span keys, Rows<float> to) {
   with_number(head.type, [&]<typename T>(T) HWY_ATTR {
     const Rows<const T> from = head.numbers<T>(part);
     for (int64_t key = keys.first; key < round_up(keys.end, kMaxLanes); key += kLanes) {
-      for_lanes(head.size, [&](int64_t c, int64_t left) SPIKEFIT_LANES {
-        Lane square[kLanes];
-        HWY_UNROLL(16)
-        for (int64_t v = 0; v < kLanes; ++v) square[v] = key + v < keys.end ? load(from[key + v] + c, left) : splat(0);
-        transpose_lanes(square);
-        HWY_UNROLL(16) for (int64_t v = 0; v < kLanes; ++v) store(square[v], to[c + v] + key);
-      });
+      transpose_rows(from.from(key), keys.end - key, head.size, to.from(0, key));
     }
   });
 }

@@ -13,6 +13,30 @@ void run(const Context& context, const op::Logits& op) {
   });
 }
 
+// logits (words, tokens) = weights · hiddenᵀ, without oneDNN. Its rows are written up to a whole kMaxLanes.
+void multiply_logits(Rows<const float> weights, int64_t words, Rows<const float> hidden, int64_t tokens,
+                     Rows<float> logits) {
+  constexpr int64_t kDepth = 256;
+  const int64_t d = hidden.stride;
+  alignas(64) float strip[kDepth][kMaxLanes];
+  for (int64_t first = 0; first < d; first += kDepth) {
+    const int64_t depth = std::min(kDepth, d - first);
+    for (int64_t token = 0; token < tokens; token += kMaxLanes) {
+      for (int64_t lane = 0; lane < kMaxLanes; lane += kLanes) {
+        transpose_rows(hidden.from(token + lane, first), tokens - token - lane, depth, {strip[0] + lane, kMaxLanes});
+      }
+      multiply({words,
+                kMaxLanes,
+                depth,
+                weights.data + first,
+                {d, 1},
+                {strip[0], kMaxLanes},
+                logits.from(0, token),
+                first > 0});
+    }
+  }
+}
+
 // One chunk of tokens.
 template <typename Operand>
 class LossChunk {
@@ -39,8 +63,13 @@ class LossChunk {
     context_.split(tiles_, work_, [&](const Share& share) HWY_ATTR {
       float* logits = context_.thread_scratch(op_, share.thread).logits;
       for (int64_t tile = share.first; tile < share.end; ++tile) {
-        context_.multiply(share.thread, tiling_.logits(rows(tile), tokens_), weights(tile), hidden_, logits,
-                          {Side::b, tile > share.first});
+        if (tiling_.own_logits) {
+          if constexpr (std::is_same_v<Operand, float>)
+            multiply_logits({weights(tile), d_}, rows(tile), {hidden_, d_}, tokens_, {logits, shared_.pitch});
+        } else {
+          context_.multiply(share.thread, tiling_.logits(rows(tile), tokens_), weights(tile), hidden_, logits,
+                            {Side::b, tile > share.first});
+        }
         exponentiate(tile, {logits, shared_.pitch});
       }
     });

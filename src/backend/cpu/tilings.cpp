@@ -46,7 +46,7 @@ Shapes shapes_of(const op::Loss& op, int threads) {
   Shapes shapes;
   for (const int64_t tokens : tiling.chunks.lengths()) {
     for (const int64_t words : tiling.words.lengths()) {
-      shapes.push_back(tiling.logits(words, tokens));
+      if (!tiling.own_logits) shapes.push_back(tiling.logits(words, tokens));
       if (!op.hidden_gradient) continue;
       for (const int64_t channels : tiling.channels.lengths()) {
         shapes.push_back(tiling.weight_gradient(words, tokens, channels));
@@ -116,6 +116,7 @@ LossTiling::LossTiling(const op::Loss& op, int threads)
     : operand(op.hidden.type),
       logit_rounding(op.hidden_gradient && op.weights.rows >= kLeastRoundedVocabulary ? Rounding::shorts
                                                                                       : Rounding::none),
+      own_logits(has_only_avx2() && op.weights.rows < kLeastRoundedVocabulary),
       pitch(loss_pitch(op)),
       chunks(op.hidden.rows, kMaxLanes, pitch),
       words(op.weights.rows, kLeastLossRows, kTileRows, threads),

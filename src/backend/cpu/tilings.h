@@ -68,6 +68,9 @@ struct LossTiling {
 
   DType operand;
   Rounding logit_rounding;
+  // The kernel makes the logits itself. With only AVX2 they would be a small model's one product on oneDNN, whose code
+  // takes a tenth of such a run's memory.
+  bool own_logits;
   int64_t pitch;
   Tiles chunks, words, channels;
 };

@@ -16,8 +16,8 @@ inline constexpr int64_t kTileRows = 256;     // Of every product; at least the 
 inline constexpr int64_t kTileColumns = 256;  // Of a dense product.
 inline constexpr int64_t kTileDepth = 1024;   // Of a dense product.
 
-// Each thread has a part of the workspace: first oneDNN's room, then room for a kernel's ThreadScratch. Scratch that
-// fits there has the same address in every kernel, so it stays in that core's cache.
+// Each thread has a part of the workspace: first room for dense products, then for a kernel's ThreadScratch. Scratch
+// that fits there has the same address in every kernel, so it stays in that core's cache.
 inline constexpr int64_t kLibraryBytes = int64_t{1} << 20;
 inline constexpr int64_t kResidentScratchBytes = int64_t{1} << 19;
 inline constexpr int64_t kWorkspacePerThread = kLibraryBytes + kResidentScratchBytes;
@@ -261,13 +261,14 @@ struct EventHeadScratch {
   int64_t channels, words, keys;
   uint32_t *key_words, *value_words, *query_words;  // (words, positions)
   uint32_t* picks;  // For each tile, then each channel: the positions whose value fired, or going back, whose key did.
-  float* weights;                 // (keys, queries)
-  float *by_query, *by_channel;                     // (queries, channels), and its transpose.
+  float* weights;   // (keys, queries)
+  float *by_query, *by_channel;  // (queries, channels), and its transpose.
 };
 
 template <>
 struct ThreadScratch<op::Attention> : HeadScratch {
-  ThreadScratch(BumpAllocator& allocator, const op::Attention& op) : ThreadScratch(allocator, BumpAllocator(allocator), op) {}
+  ThreadScratch(BumpAllocator& allocator, const op::Attention& op)
+      : ThreadScratch(allocator, BumpAllocator(allocator), op) {}
 
   // A kernel uses either `events` or the rest, so the two share their room.
   ThreadScratch(BumpAllocator& allocator, BumpAllocator again, const op::Attention& op)
@@ -289,10 +290,10 @@ struct EventGradientScratch : EventHeadScratch {
         value_gradient(allocator.take<float>(keys * channels)) {}
 
   uint32_t* query_picks;
-  float* weight_gradient;                 // (keys, queries)
-  float *scores_by_key, *scores_by_query;           // One tile of the scores' gradient, and its transpose.
-  float* key_gradient;                              // For each tile: (channels, keys).
-  float* value_gradient;                            // (keys, channels)
+  float* weight_gradient;                  // (keys, queries)
+  float *scores_by_key, *scores_by_query;  // One tile of the scores' gradient, and its transpose.
+  float* key_gradient;                     // For each tile: (channels, keys).
+  float* value_gradient;                   // (keys, channels)
 };
 
 template <>
