@@ -70,7 +70,7 @@ class Ahead {
 template <bool Shorts>
 SPIKEFIT_AVX2_INLINE void multiply_add(__m256i a, const __m256i (&b)[kVectors], __m256i (&sums)[kVectors]) {
   __m256i pairs;
-  if constexpr (Shorts) {
+  if constexpr (Shorts) {  // NOLINT(bugprone-branch-clone): it does not compare the instructions.
     asm volatile("vpmaddwd %4, %2, %3; vpaddd %3, %0, %0; vpmaddwd %5, %2, %2; vpaddd %2, %1, %1"
                  : "+x"(sums[0]), "+x"(sums[1]), "+x"(a), "=&x"(pairs)
                  : "x"(b[0]), "x"(b[1]));
