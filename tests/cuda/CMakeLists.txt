@@ -5,7 +5,7 @@ target_include_directories(cuda_tests PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_tests PUBLIC spikefit_model GTest::gmock_main)
 target_compile_options(cuda_tests PUBLIC -O0)
 
-add_executable(test_cuda EXCLUDE_FROM_ALL card/schedule.cpp)
+add_executable(test_cuda EXCLUDE_FROM_ALL card/schedule.cpp card/tiles_test.cpp)
 target_link_libraries(test_cuda PRIVATE cuda_tests)
 
 # The module's own source, compiled for the host. The harness's headers come first, and replace two.

@@ -75,7 +75,7 @@ TEST_P(Attention, FromACache) {
   Rig::compare(precision(), [](Rig& rig) {
     for (const Coding coding : kCodings) {
       const int64_t steps = coding == Coding::spikes ? 3 : 1;
-      for (const auto [token, d] : {std::pair{0.0F, 48}, {31.0F, 48}, {32.0F, 33}, {69.0F, 48}}) {
+      for (const auto& [token, d] : {std::pair{0.0F, 48}, {31.0F, 48}, {32.0F, 33}, {69.0F, 48}}) {
         const Tensor cache = rig.checked_spikes("cache", rig.spikes(coding, 70 * steps, 3 * d));
         const Tensor position = rig.given(1, 1, DType::i32, {token});
         rig.emit(op::Append{rig.spikes(coding, steps, 3 * d), cache, position});

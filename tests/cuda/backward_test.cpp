@@ -40,7 +40,7 @@ void read_gradient(Rig& rig, const Tensor& gradient) {
 
 TEST_P(Backward, Readout) {
   Rig::compare(precision(), [](Rig& rig) {
-    for (const auto [tokens, d] : {std::pair{5, 31}, {70, 32}, {3, 300}}) {
+    for (const auto& [tokens, d] : {std::pair{5, 31}, {70, 32}, {3, 300}}) {
       rig.emit(op::ReadoutBackward{rig.checked("hidden gradient", rig.random(tokens, d)),
                                    {rig.random(tokens, d), rig.positive(tokens, 1)},
                                    rig.random(1, d),
@@ -52,7 +52,7 @@ TEST_P(Backward, Readout) {
 
 TEST_P(Backward, WeightGradient) {
   Rig::compare(precision(), [](Rig& rig) {
-    for (const auto [rows, inputs, outputs] : {std::array{1, 8, 8}, {200, 32, 64}, {70, 33, 263}}) {
+    for (const auto& [rows, inputs, outputs] : {std::array{1, 8, 8}, {200, 32, 64}, {70, 33, 263}}) {
       for (const Coding coding : kCodings) {
         rig.emit(op::WeightGradient{rig.spikes(coding, rows, inputs), rig.random(rows, outputs, rig.formats.operand),
                                     rig.checked("weight gradient", rig.random(inputs, outputs)),
@@ -66,7 +66,7 @@ TEST_P(Backward, WeightGradient) {
 TEST_P(Backward, InputGradient) {
   Rig::compare(precision(), [](Rig& rig) {
     const DType operand = rig.formats.operand;
-    for (const auto [inputs, outputs] : {std::pair{31, 33}, {64, 32}}) {
+    for (const auto& [inputs, outputs] : {std::pair{31, 33}, {64, 32}}) {
       for (const op::Neurons& neurons : {op::Neurons{}, saved_neurons(rig, NeuronType::lif, 7, inputs, 3),
                                          saved_neurons(rig, NeuronType::ilif, 21, inputs, 3)}) {
         const Tensor result = rig.output("input gradient", 21, inputs, operand);
@@ -82,7 +82,7 @@ TEST_P(Backward, InputGradient) {
 TEST_P(Backward, Fire) {
   Rig::compare(precision(), [](Rig& rig) {
     for (const NeuronType type : kNeuronTypes) {
-      for (const auto [tokens, channels, time_steps] : {std::array{43, 31, 1}, {3, 264, 4}, {3, 33, 64}}) {
+      for (const auto& [tokens, channels, time_steps] : {std::array{43, 31, 1}, {3, 264, 4}, {3, 33, 64}}) {
         const op::Neurons neurons = saved_neurons(rig, type, tokens, channels, time_steps);
         const Tensor gradient = rig.checked("gradient", rig.random(neurons.spikes.rows, channels, rig.formats.operand));
         rig.emit(op::FireBackward{neurons, gradient}, tokens > 3 ? 0.4 : 1);
@@ -95,7 +95,8 @@ TEST_P(Backward, Fire) {
 TEST_P(Backward, Encode) {
   Rig::compare(precision(), [](Rig& rig) {
     for (const NeuronType type : {NeuronType::evo_lif, NeuronType::ilif}) {
-      for (const auto [tokens, d, time_steps] : {std::array{6, 8, 64}, {42, 31, 1}, {6, 32, 4}, {9, 301, 3}}) {
+      for (const auto& [tokens, d, time_steps] :
+           {std::array{6, 8, 64}, {42, 31, 1}, {6, 32, 4}, {9, 301, 3}, {3, 600, 2}, {3, 2100, 2}}) {
         op::Neurons neurons = saved_neurons(rig, type, tokens, d, time_steps);
         neurons.kept = {};
         const int64_t rows = neurons.spikes.rows;
@@ -114,7 +115,7 @@ TEST_P(Backward, Encode) {
 
 TEST_P(Backward, Embed) {
   Rig::compare(precision(), [](Rig& rig) {
-    for (const auto [seq_len, d] : {std::pair{35, 31}, {16, 32}, {3, 300}}) {
+    for (const auto& [seq_len, d] : {std::pair{35, 31}, {16, 32}, {3, 300}}) {
       const op::Windows all = rig.windows(4, seq_len, 20);
       const int64_t tokens = 2 * seq_len;
       rig.repeat(2);
@@ -184,7 +185,7 @@ TEST_P(Weights, MuonsMomentumAndStep) {
   for (const bool applied : {true, false}) {
     Rig::compare(precision(), [&](Rig& rig) {
       const Tensor control = rig.given(1, 7, f32, {0.25F, 5, 7, 0, 0, 0.5F, std::bit_cast<float>(applied ? 1 : 0)});
-      for (const auto [rows, columns] : {std::pair{3, 11}, {64, 32}, {75, 131}}) {
+      for (const auto& [rows, columns] : {std::pair{3, 11}, {64, 32}, {75, 131}}) {
         const Tensor direction = rig.output("direction", rows, columns, rig.formats.operand);
         rig.emit(op::Momentum{rig.checked("gradient", rig.random(rows, columns)),
                               rig.checked("momentum", rig.random(rows, columns)), direction, control});
@@ -198,7 +199,7 @@ TEST_P(Weights, MuonsMomentumAndStep) {
 TEST_P(Weights, Product) {
   Rig::compare(precision(), [](Rig& rig) {
     const DType operand = rig.formats.operand;
-    for (const auto [rows, columns] : {std::pair{9, 31}, {64, 32}}) {
+    for (const auto& [rows, columns] : {std::pair{9, 31}, {64, 32}}) {
       const Tensor x = rig.random(rows, columns, operand), square = rig.random(columns, columns, operand);
       rig.emit(op::Product{.a = x, .b = x, .transpose_b = true, .output = rig.output("x xT", rows, rows, operand)});
       rig.emit(

@@ -40,7 +40,7 @@ TEST_P(Forward, EmbedReadsEachRepeatsOwnWindows) {
 TEST_P(Forward, Fire) {
   Rig::compare(precision(), [](Rig& rig) {
     for (const NeuronType type : kNeuronTypes) {
-      for (const auto [channels, time_steps] : {std::pair{31, 1}, {32, 4}, {129, 64}}) {
+      for (const auto& [channels, time_steps] : {std::pair{31, 1}, {32, 4}, {129, 64}}) {
         op::Neurons layer = neurons(rig, type, 3, channels, time_steps, 2);
         rig.emit(op::Fire{rig.random(layer.spikes.rows, channels, rig.formats.current), layer});
         if (channels != 32) continue;
@@ -57,7 +57,7 @@ TEST_P(Forward, Encode) {
     for (const NeuronType type : kNeuronTypes) {
       // EvoLIF rounds its current to 1/1024, so the last bit of the norm can move a margin by that much.
       const float slack = type == NeuronType::evo_lif ? 2.0F / 1024 : 0;
-      for (const auto [d, time_steps] : {std::pair{8, 64}, {31, 1}, {32, 4}, {300, 3}}) {
+      for (const auto& [d, time_steps] : {std::pair{8, 64}, {31, 1}, {32, 4}, {300, 3}}) {
         const op::Neurons layer = neurons(rig, type, 2 * 3, d, time_steps, 1.5F, slack);
         const int64_t rows = layer.spikes.rows;
         const op::Norm norm{rig.output("normalized", rows, d, rig.formats.normalized), rig.output("1/rms", rows, 1)};
@@ -84,7 +84,7 @@ TEST_P(Forward, EncodeCarriesSpikesToTheNextCall) {
 TEST_P(Forward, Linear) {
   Rig::compare(precision(), [](Rig& rig) {
     for (const Coding coding : kCodings) {
-      for (const auto [inputs, outputs] : {std::pair{31, 33}, {32, 64}, {130, 8}}) {
+      for (const auto& [inputs, outputs] : {std::pair{31, 33}, {32, 64}, {130, 8}}) {
         rig.emit(op::Linear{rig.spikes(coding, 37, inputs), rig.matrix(inputs, outputs, coding),
                             rig.output("set", 37, outputs, rig.formats.current), false, unit_of(coding)});
         const Tensor sum = rig.checked("added, in chunks", rig.random(37, outputs));
@@ -99,7 +99,7 @@ TEST_P(Forward, LinearFire) {
   Rig::compare(precision(), [](Rig& rig) {
     for (const NeuronType type : kNeuronTypes) {
       const Coding coding = scalar::coding_of(type);
-      for (const auto [inputs, outputs, time_steps] : {std::array{32, 96, 4}, {33, 131, 3}}) {
+      for (const auto& [inputs, outputs, time_steps] : {std::array{32, 96, 4}, {33, 131, 3}}) {
         const op::Neurons layer = neurons(rig, type, 13, outputs, time_steps);
         rig.emit(op::LinearFire{rig.spikes(coding, layer.spikes.rows, inputs), rig.matrix(inputs, outputs, coding),
                                 layer, unit_of(coding)},
@@ -156,7 +156,7 @@ TEST_P(Forward, DropDrawsEachRepeatsOwnMask) {
 
 TEST_P(Forward, TraceInBothDirections) {
   Rig::compare(precision(), [](Rig& rig) {
-    for (const auto [seq_len, channels] : {std::pair{2, 33}, {63, 8}, {64, 12}, {65, 32}, {700, 12}}) {
+    for (const auto& [seq_len, channels] : {std::pair{2, 33}, {63, 8}, {64, 12}, {65, 32}, {700, 12}}) {
       const int64_t rows = 2 * seq_len * 3;
       rig.emit(op::Trace{rig.checked("trace", rig.random(rows, channels, rig.formats.current)), seq_len, 3, false});
       rig.emit(op::Trace{rig.checked("reverse", rig.random(rows, channels, rig.formats.operand)), seq_len, 3, true});
@@ -179,7 +179,7 @@ TEST_P(Forward, Readout) {
 
 TEST_P(Forward, Logits) {
   Rig::compare(precision(), [](Rig& rig) {
-    for (const auto [vocabulary, d] : {std::pair{9, 8}, {256, 32}, {257, 33}}) {
+    for (const auto& [vocabulary, d] : {std::pair{9, 8}, {256, 32}, {257, 33}}) {
       rig.emit(op::Logits{rig.random(1, d, rig.formats.operand), rig.head(vocabulary, d, rig.formats.operand),
                           rig.random(1, vocabulary), rig.output("logits", 1, vocabulary)});
     }

@@ -44,7 +44,9 @@ struct Model : OnCard {
       engine->initialize();
       engine->compute_gradient(tiny_windows);
     }
-    EXPECT_GE(cosine(read_all(cpu, Slot::gradient), read_all(card, Slot::gradient)), least_cosine);
+    const double alike = cosine(read_all(cpu, Slot::gradient), read_all(card, Slot::gradient));
+    RecordProperty("cosine " + std::to_string(static_cast<int>(spec.request.neuron_type)), std::to_string(alike));
+    EXPECT_GE(alike, least_cosine);
     if (spec.request.neuron_type != NeuronType::relu) {
       EXPECT_NEAR(card.activity().layers.back().firing_rate, cpu.activity().layers.back().firing_rate, loss_within);
     }
@@ -99,6 +101,20 @@ struct Model : OnCard {
 };
 
 TEST_P(Model, DenseStep) { compare_step(); }
+
+// The widths and lengths at which cards take their fastest kernels.
+TEST_P(Model, WideSteps) {
+  if (!on_real_card()) GTEST_SKIP() << "It would take the host harness minutes.";
+  spec.request.d_model = 256;
+  spec.request.n_heads = 4;
+  spec.request.num_blocks = 4;
+  spec.request.time_steps = 4;
+  spec.request.seq_len = 200;
+  for (const NeuronType type : {NeuronType::lif, NeuronType::ilif, NeuronType::relu}) {
+    spec.request.neuron_type = type;
+    compare_step();
+  }
+}
 
 TEST_P(Model, DenseStepInMicroBatches) {
   spec.request.d_model = 27;

@@ -60,27 +60,54 @@ struct GatherTokenGradients {
 
 // An item is a slab of a token of the chunk. The first token with each id adds up all that have it, in order.
 struct AddToTableRows {
-  using Team = OneWarp<>;
+  static constexpr int kMostTokens = 2048;
+  // Loads come this many at a time, so that a common token does not wait for each of its rows in turn.
+  static constexpr int kAtOnce = 8;
+  struct Shared {
+    uint16_t tokens[kMostTokens];
+  };
+  using Team = OneWarp<Shared>;
   Floats gradients;
   const int32_t* ids;
   Floats table_gradient;
 
-  Items items() const { return {slabs_of(gradients), gradients.rows}; }
+  Items items() const { return {gradients.rows, slabs_of(gradients)}; }
   Cost cost() const { return {3 * gradients.bytes()}; }
 
-  __device__ void operator()(int slab, int token) const {
-    const int octet = slab * kWarp + lane();
-    const int32_t id = ids[token];
-    Octet sum;
-    for (int first = 0; first < gradients.rows; first += kWarp) {
-      uint32_t same = ballot(first + lane() < gradients.rows && ids[first + lane()] == id);
-      for (; same != 0; same &= same - 1) {
-        const int other = first + count_bits(~same & (same - 1));
-        if (other < token) return;
-        sum += load(gradients, other, octet);
+  // Lists the tokens that have this one's id, and returns their number; or 0 if this one is not the first of them.
+  __device__ int list_same(int token, Shared& same) const {
+    int count = 0;
+    for (int first = 0; first < gradients.rows; first += kAtOnce * kWarp) {
+      bool matches[kAtOnce];
+      for (int n = 0; n < kAtOnce; ++n) {
+        const int other = first + n * kWarp + lane();
+        matches[n] = other < gradients.rows && ids[other] == ids[token];
+      }
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) {
+        const uint32_t votes = ballot(matches[n]);
+        if (votes != 0 && first + n * kWarp + count_bits(~votes & (votes - 1)) < token) return 0;
+        if (matches[n]) same.tokens[count + count_bits(votes & ((1U << lane()) - 1))] = first + n * kWarp + lane();
+        count += count_bits(votes);
       }
     }
-    store(table_gradient, id, octet, load(table_gradient, id, octet) + sum);
+    sync_warp();
+    return count;
+  }
+
+  __device__ void operator()(int token, int slab, Shared& same) const {
+    const int count = list_same(token, same), octet = slab * kWarp + lane();
+    if (count == 0) return;
+    Octet sum;
+    for (int first = 0; first < count; first += kAtOnce) {
+      Packed<Format::f32> rows[kAtOnce];
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) {
+        if (first + n < count) rows[n] = fetch(gradients, same.tokens[first + n], octet);
+      }
+      for (const auto& row : rows) sum += row.unpack();
+    }
+    store(table_gradient, ids[token], octet, load(table_gradient, ids[token], octet) + sum);
   }
 };
 
@@ -94,7 +121,8 @@ void queue(const Context& context, const op::Embed& op, const Tensor& scratch) {
 void queue(const Context& context, const op::EmbedBackward& op, const Tensor& scratch) {
   const Staging room = staging(op).in(scratch);
   const int64_t tokens = op.readout_gradient.rows;
-  for_each_chunk(tokens, room.first.rows, 1, [&](int64_t first, int64_t count) {
+  const int64_t capacity = std::min<int64_t>(room.first.rows, AddToTableRows::kMostTokens);
+  for_each_chunk(tokens, capacity, 1, [&](int64_t first, int64_t count) {
     const View gradients = context[room.first].slice(0, count).part(0, op.table.columns);
     auto* ids = context.at<int32_t>(room.second);
     const Tensor terms{room.second.offset + 4 * count, count, 1};

@@ -38,7 +38,7 @@ struct BackThroughNeurons {
       Octet sum;
       layer.backward(
           token, octet, [&](int row) { return fetch(gradient, row, octet); },
-          [&](int row, int, const Octet& result) {
+          [&](int row, int, const Octet& result, const Packed<F>&) {
             store(gradient, row, octet, result);
             sum += result;
           });

@@ -29,12 +29,12 @@ struct NeuronLayer {
         margins(context[neurons.margins]) {}
 
   // The current is to_current(row, step, that octet of `source`). Call it for each of padded_octets(spikes).
-  template <Format Source, typename ToCurrent>
-  __device__ void fire(int token, int octet, const Numbers<Source>& source, const ToCurrent& to_current) const {
+  template <typename Source, typename ToCurrent>
+  __device__ void fire(int token, int octet, const Source& source, const ToCurrent& to_current) const {
     if constexpr (kStepped) {
       run_steps(token * time_steps, octet, source, to_current);
     } else {
-      const Octet current = gain * to_current(token, 0, load(source, token, octet));
+      const Octet current = gain * to_current(token, 0, fetch(source, token, octet).unpack());
       Octet output;
       Bits passes;
       for (int i = 0; i < 8; ++i) {
@@ -47,13 +47,13 @@ struct NeuronLayer {
     }
   }
 
-  template <Format Source, typename ToCurrent>
-  __device__ void run_steps(int first, int octet, const Numbers<Source>& source, const ToCurrent& to_current) const {
+  template <typename Source, typename ToCurrent>
+  __device__ void run_steps(int first, int octet, const Source& source, const ToCurrent& to_current) const {
     Neuron neurons[8];
-    Packed<Source> ahead = fetch(source, first, octet);
+    auto ahead = fetch(source, first, octet);
     for (int step = 0; step < time_steps; ++step) {
       const int row = first + step;
-      const Packed<Source> now = ahead;
+      const auto now = ahead;
       if (step + 1 < time_steps) ahead = fetch(source, row + 1, octet);
       Octet margin = gain * to_current(row, step, now.unpack());
       Bits fired;
@@ -93,8 +93,8 @@ struct NeuronGradient {
 
   int64_t bytes() const { return bytes_of(margins, kept); }
 
-  // From the last time step to the first, calls take(row, step, the current's gradient). What fetch_gradient(row) gives
-  // must unpack() to the gradient of that row's spikes.
+  // From the last time step to the first, calls take(row, step, the current's gradient, what fetch_gradient(row) gave).
+  // That must unpack() to the gradient of that row's spikes.
   template <typename FetchGradient, typename Take>
   __device__ void backward(int token, int octet, const FetchGradient& fetch_gradient, const Take& take) const {
     const int steps = Stepped ? time_steps : 1;
@@ -120,7 +120,7 @@ struct NeuronGradient {
           later[i] = given * stored[i] * factor;
         }
       }
-      take(row, step, gain * later);
+      take(row, step, gain * later, gradient_now);
     }
   }
 };

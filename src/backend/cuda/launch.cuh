@@ -49,8 +49,15 @@ __device__ inline int thread_in_block() { return static_cast<int>(threadIdx.x); 
 __device__ inline int lane() { return thread_in_block() % kWarp; }
 __device__ inline int warp_in_block() { return thread_in_block() / kWarp; }
 
+// A kernel that has a kLeastBlocks is held to so few registers that a multiprocessor can run that many of its blocks.
 template <typename Kernel>
-__global__ void __launch_bounds__(Kernel::Team::kBlockSize)
+constexpr int least_blocks() {
+  if constexpr (requires { Kernel::kLeastBlocks; }) return Kernel::kLeastBlocks;
+  return 0;
+}
+
+template <typename Kernel>
+__global__ void __launch_bounds__(Kernel::Team::kBlockSize, least_blocks<Kernel>())
     each_item(const __grid_constant__ Kernel kernel, const int first_row, const unsigned parts, const unsigned items) {
   using Team = typename Kernel::Team;
   const unsigned team = threadIdx.x / Team::kSize;

@@ -7,6 +7,17 @@
 
 namespace spikefit::cuda {
 
+inline constexpr int kMostTimeSteps = 64;
+
+struct OfEachStep {
+  float at[kMostTimeSteps];
+};
+
+inline void check_time_steps(const op::Neurons& neurons) {
+  if (neurons.time_steps <= kMostTimeSteps) return;
+  throw std::logic_error("The encoder cannot take " + std::to_string(neurons.time_steps) + " time steps.");
+}
+
 // 1 / rms of a row, by a whole warp. `values(octet)` gives an Octet.
 template <typename Values>
 __device__ inline float inverse_rms_of(int columns, const Values& values) {

@@ -54,6 +54,7 @@ __device__ inline Bits blend(uint32_t mask, Bits ones, Bits zeros) {
 
 template <Format F>
 __device__ inline Packed<F> blend(uint32_t mask, const Packed<F>& ones, const Packed<F>& zeros) {
+  if (mask == 0 || mask == 0xff) return mask == 0 ? zeros : ones;
   Packed<F> blended;
   for (int i = 0; i < 8; ++i) blended.put(i, (mask >> i & 1) != 0 ? ones.get(i) : zeros.get(i));
   return blended;

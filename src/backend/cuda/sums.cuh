@@ -17,15 +17,21 @@ struct BandSums {
   static constexpr int kThreads = kBandWarps * kWarp;
   alignas(16) float at[kBandWarps][8 * kWarp];
 
-  // By the whole block. Sets, or adds to, the band's partial sums of this slab.
-  __device__ void join(const Octet& own, const Floats& partial, int band, int slab, bool add = false) {
+  // By the whole block. Sets the band's partial sums of this slab.
+  __device__ void join(const Octet& own, const Floats& partial, int band, int slab) {
+    join(own, partial, band, slab, [] { sync_block(); });
+  }
+
+  // By the first threads of a larger block, which wait for each other in `sync`.
+  template <typename Sync>
+  __device__ void join(const Octet& own, const Floats& partial, int band, int slab, const Sync& sync) {
     static_assert(kThreads == 8 * kWarp, "Each thread adds up one column.");
-    sync_block();
+    sync();
     reinterpret_cast<Packed<Format::f32>*>(at[warp_in_block()])[lane()] = Packed<Format::f32>::of(own);
-    sync_block();
+    sync();
     const int column = slab * kThreads + thread_in_block();
     if (column >= partial.columns) return;
-    float sum = add ? partial.row<float>(band)[column] : 0;
+    float sum = 0;
     for (const auto& of_warp : at) sum += of_warp[thread_in_block()];
     partial.row<float>(band)[column] = sum;
   }
@@ -44,6 +50,42 @@ struct BandSums {
   }
 };
 using BandBlock = OneBlock<BandSums::kThreads, BandSums>;
+
+// How a block of kBandWarps warps takes whole rows, with an octet for each thread. A team of warps shares a row, and
+// the block has as many teams as fit. A row too wide for all the warps is taken in groups of columns.
+struct RowTeams {
+  int warps;
+  int count;
+  int groups;
+
+  explicit RowTeams(const View& rows)
+      : warps(std::min(slabs_of(rows), kBandWarps)),
+        count(kBandWarps / warps),
+        groups(static_cast<int>(divide_up(slabs_of(rows), warps))) {}
+
+  // This thread's team, which is `count` if its warp is left over; and its warp's place in the team.
+  __device__ int own() const { return warp_in_block() / warps; }
+  __device__ int warp() const { return warp_in_block() % warps; }
+  __device__ int octet(int group) const { return (group * warps + warp()) * kWarp + lane(); }
+};
+
+// The shared memory in which those teams add up a value from each thread. Turns alternate between its two halves, so
+// that one barrier is enough.
+struct RowSums {
+  float of_warp[2][kBandWarps];
+
+  // By the whole block.
+  __device__ float sum(float value, const RowTeams& teams, int& turn) {
+    float* half = of_warp[turn++ % 2];
+    value = warp_sum(value);
+    if (lane() == 0) half[warp_in_block()] = value;
+    sync_block();
+    const int first = warp_in_block() - teams.warp();
+    float total = 0;
+    for (int warp = first; warp < first + teams.warps && warp < kBandWarps; ++warp) total += half[warp];
+    return total;
+  }
+};
 
 // The partial sums, placed in `scratch`, for this many columns.
 inline View place_bands(const Context& context, const Staging& bands, const Tensor& scratch, int64_t columns) {

@@ -49,10 +49,10 @@ struct KeyGradientByTile {
         statistic = statistic_of(from + kTile);
       }
 #pragma unroll 1
-      for (int offset = 0; offset < kTile && from + offset < at.length; offset += kStep<Width>) {
-        if (from + offset + kStep<Width> <= at.first_of_warp()) continue;
-        auto weights = memory.scored.template products<kStep<Width>>(keys, offset);
-        auto gradients = memory.weighted.template products<kStep<Width>>(values, offset);
+      for (int offset = 0; offset < kTile && from + offset < at.length; offset += kStep<Half, Width>) {
+        if (!kTogether<Half, Width> && from + offset + kStep<Half, Width> <= at.first_of_warp()) continue;
+        auto weights = memory.scored.template products<kStep<Half, Width>>(keys, offset);
+        auto gradients = memory.weighted.template products<kStep<Half, Width>>(values, offset);
         at.template to_scores<Role::key>(weights, from + offset);
         const int first_query = offset + weights.first_column();
         weights.each_with(gradients, [&](int, int column, float& weight, float& gradient) {

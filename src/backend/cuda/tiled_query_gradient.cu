@@ -39,8 +39,8 @@ struct QueryGradientByTile {
 
     Sums<Width> result;
     sweep_keys(at, memory, [&](int from, int offset) {
-      auto scores = memory.scored.template products<kStep<Width>>(queries, offset);
-      auto gradients = memory.weighted.template products<kStep<Width>>(read_gradient, offset);
+      auto scores = memory.scored.template products<kStep<Half, Width>>(queries, offset);
+      auto gradients = memory.weighted.template products<kStep<Half, Width>>(read_gradient, offset);
       at.template to_scores<Role::query>(scores, from + offset);
       scores.each_with(gradients, [&](int half, int, float& score, float& gradient) {
         gradient = power_of_two(score - log_sum[half]) * fmaf(views.unit, gradient, -mean[half]);

@@ -22,7 +22,7 @@ struct AttendByTile {
     float best[2] = {};
     float total[2] = {};
     sweep_keys(at, memory, [&](int from, int offset) {
-      auto weights = memory.scored.template products<kStep<Width>>(queries, offset);
+      auto weights = memory.scored.template products<kStep<Half, Width>>(queries, offset);
       at.template to_scores<Role::query>(weights, from + offset);
       float top[2] = {best[0], best[1]};
       weights.each([&](int half, int, float& value) { top[half] = fmaxf(top[half], value); });

@@ -61,7 +61,7 @@ TEST_F(Module, TheMeasuredUseIsNvmlsWhereThatListsThisProcess) {
     ::dlopen(STAND_IN_NVML, RTLD_NOW);
     const auto backend = open(4 * kMiB);
     // NVML lists this process; then another; then one with this id, but too small to be this process.
-    for (const auto [pid, mb] : {std::pair{::getpid(), 345}, {::getpid() + 1, 345}, {::getpid(), 2}}) {
+    for (const auto& [pid, mb] : {std::pair{::getpid(), 345}, {::getpid() + 1, 345}, {::getpid(), 2}}) {
       list(pid, mb);
       fmt::print(stderr, "{} ", backend->measured_mb());
     }

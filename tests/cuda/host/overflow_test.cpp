@@ -92,7 +92,7 @@ TEST_F(Overflow, ARunThatResumesAfterOneHasTheSameBytes) {
 
 TEST_F(Overflow, OnAnotherRankIsRetriedHereTooButNotForEver) {
   spec.ranks = 2;
-  for (const auto [overflows, attempts, applied] : {std::tuple{0, 1, true}, {2, 3, true}, {100, 5, false}}) {
+  for (const auto& [overflows, attempts, applied] : {std::tuple{0, 1, true}, {2, 3, true}, {100, 5, false}}) {
     Engine engine(spec);
     engine.initialize();
     OtherRank other;

@@ -91,7 +91,7 @@ TEST_F(Profiled, AStepOfTheBasePresetMovesWhatTheManualSays) {
   card.effort = harness::Effort::none;
   Spec spec{{.d_model = 512, .n_heads = 8, .num_blocks = 6, .batch_size = 32, .seq_len = 256}, 30522};
   spec.request.device = Device::cuda;
-  for (const auto [type, rows, gigabytes] : {std::tuple{NeuronType::lif, 4, 31.5}, {NeuronType::ilif, 1, 12.9}}) {
+  for (const auto& [type, rows, gigabytes] : {std::tuple{NeuronType::lif, 4, 31.5}, {NeuronType::ilif, 1, 12.9}}) {
     spec.request.neuron_type = type;
     const auto totals = profile_step(spec);
     double products = 0;
