@@ -3,6 +3,7 @@ project(spikefit VERSION 0.3.0 LANGUAGES CXX)
 
 option(SPIKEFIT_TESTS "Define the tests and benchmarks" OFF)
 option(SPIKEFIT_SANITIZE "The flags turn the sanitizers on" OFF)
+option(SPIKEFIT_BY_FOLDER "Compile each folder as one file: faster from nothing, slower after an edit" ON)
 set(SPIKEFIT_TOOLS "" CACHE PATH "The folder of the installed environments")
 
 set(CMAKE_CXX_STANDARD 23)

@@ -1,3 +1,16 @@
+# compile_by_folder(TARGET): the target's files in each folder are compiled as one, since most of a file's time goes to
+# the libraries' headers. So two files in a folder cannot give one private name to different things.
+function(compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SPIKEFIT_BY_FOLDER} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # spikefit_layer(NAME LIBRARY...): the static library spikefit_NAME, from the .cpp files of this folder and those
 # under it. It leaves out any main.cpp, and the folders that have a CMakeLists.txt of their own.
 function(spikefit_layer name)
@@ -12,6 +25,7 @@ function(spikefit_layer name)
   endforeach()
   add_library(spikefit_${name} STATIC ${sources})
   target_link_libraries(spikefit_${name} PUBLIC ${ARGN})
+  compile_by_folder(spikefit_${name})
 endfunction()
 
 # spikefit_test(NAME [SANITIZED] LIBRARY...): the GoogleTest program test_NAME, from this folder's .cpp files.
@@ -24,6 +38,7 @@ function(spikefit_test name)
   target_link_libraries(test_${name} PRIVATE ${arg_UNPARSED_ARGUMENTS} GTest::gmock_main)
   # Tests compile for longer than they run.
   target_compile_options(test_${name} PRIVATE -O0)
+  compile_by_folder(test_${name})
   add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1)
   if(arg_SANITIZED)
     set_tests_properties(${name} PROPERTIES LABELS sanitized)

@@ -99,7 +99,7 @@ build() (
   [ ! -x "$mpicxx" ] || options+=(-DSPIKEFIT_MPICXX="$mpicxx")
   forget_other_tools "$folder" build
   if [ "${options[*]}" != "$(cat "$folder/.options" 2>/dev/null)" ]; then
-    cmake --preset "$preset" --log-level=WARNING -Wno-dev "${options[@]}" >&2 || exit
+    cmake --preset "$preset" --log-level=WARNING -Wno-author "${options[@]}" >&2 || exit
     echo "${options[*]}" >"$folder/.options"
   fi
   run_ninja "$folder" "$@"

@@ -4,6 +4,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_path(NVML_INCLUDE_DIR nvml.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
 
 spikefit_layer(backend spikefit_memory OpenMP::OpenMP_CXX)
+# Highway includes this file again for each vector target.
+set_source_files_properties(cpu/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(spikefit_backend SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 target_link_libraries(spikefit_backend PRIVATE DNNL::dnnl hwy::hwy)
 target_compile_options(spikefit_backend PRIVATE -ffp-contract=off)

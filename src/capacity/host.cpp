@@ -48,7 +48,7 @@ CgroupMemory read_version_1(const fs::path& folder, int64_t own_limit, Counters&
   return {limit, read_number(folder / "memory.usage_in_bytes").value_or(0) - reclaimable};
 }
 
-double in_mb(int64_t bytes) { return static_cast<double>(bytes) / kBytesPerMb; }
+double host_mb(int64_t bytes) { return static_cast<double>(bytes) / kBytesPerMb; }
 
 }  // namespace
 
@@ -67,7 +67,7 @@ Memory read_host_memory(const fs::path& root) {
     available = std::min(available, std::clamp<int64_t>(limit - used, 0, limit));
     total = std::min(total, limit);
   }
-  return {.amounts = Memory::Amounts{in_mb(available), in_mb(total)}};
+  return {.amounts = Memory::Amounts{host_mb(available), host_mb(total)}};
 }
 
 }  // namespace spikefit

@@ -12,7 +12,7 @@
 namespace spikefit::cli {
 namespace {
 
-constexpr int kBarWidth = 30;
+constexpr int kCardBarWidth = 30;
 
 int run_serve(const Arguments& arguments) {
   const ServeOptions usual;
@@ -23,7 +23,7 @@ int run_serve(const Arguments& arguments) {
 
 std::string size(const Json& mb) { return mb.is_null() ? "-" : mebibytes(mb); }
 
-std::string holders(const Json& card) {
+std::string holders_of_card(const Json& card) {
   std::string text = card["reason"].is_string() ? cell(card["reason"]) : "";
   for (const Json& process : card["processes"]) {
     std::string name = cell(process.value("job_id", process["name"]));
@@ -46,7 +46,7 @@ std::string device_table(const Json& found) {
                     : card["visible"] ? ""
                                       : "x",
                     "GPU " + cell(card["gpu_index"]), cell(card["gpu_name"]), size(card["available_mb"]),
-                    size(card["total_mb"]), cell(card["gpu_uuid"]), holders(card)});
+                    size(card["total_mb"]), cell(card["gpu_uuid"]), holders_of_card(card)});
   }
   const Json& host = found["host"];
   rows.push_back({"", "CPU", cell(host["threads"]) + " threads", size(host["available_mb"]), size(host["total_mb"])});
@@ -67,7 +67,7 @@ std::string disk_text(const Json& usage) {
   const auto amount = [](const Json& bytes) { return fmt::format("{:>10}", byte_size(bytes)); };
   const double total = std::max(1.0, usage["total_bytes"].get<double>());
   const auto part = [&](const char* name, const char* key) {
-    return Row{name, amount(usage[key]), bar(usage[key].get<double>() / total, kBarWidth)};
+    return Row{name, amount(usage[key]), bar(usage[key].get<double>() / total, kCardBarWidth)};
   };
   std::string text = fmt::format("{} takes {}", inert(cell(usage["home"])), byte_size(usage["total_bytes"]));
   if (!usage["free_bytes"].is_null()) text += fmt::format(", and its disk has {} free", byte_size(usage["free_bytes"]));

@@ -27,10 +27,12 @@ std::string model_table(const Json& page) {
   return table(std::move(rows)) + more_pages(page, models.size());
 }
 
-int run_list(const Arguments& arguments) { return answer(arguments, api::models(page_from(arguments)), model_table); }
-int run_delete(const Arguments& arguments) { return delete_each(arguments, api::delete_model); }
+int run_list_models(const Arguments& arguments) {
+  return answer(arguments, api::models(page_from(arguments)), model_table);
+}
+int run_delete_model(const Arguments& arguments) { return delete_each(arguments, api::delete_model); }
 
-int run_show(const Arguments& arguments) {
+int run_show_model(const Arguments& arguments) {
   const std::string& name = arguments.operands[0];
   return answer(arguments, is_folder(name) ? api::model_in_folder(name) : api::model(name), listing);
 }
@@ -51,8 +53,8 @@ int run_export(const Arguments& arguments) {
 
 std::vector<Command> model_commands() {
   return {
-      {"models list", "", "List finished models", 0, 0, page_flags(), run_list},
-      {"models show", "MODEL", "Show a model and the request that made it", 1, 1, {}, run_show},
+      {"models list", "", "List finished models", 0, 0, page_flags(), run_list_models},
+      {"models show", "MODEL", "Show a model and the request that made it", 1, 1, {}, run_show_model},
       {"models import",
        "DIR or FILE.tar",
        "Check a model folder or a download, and add it to the list",
@@ -67,7 +69,7 @@ std::vector<Command> model_commands() {
        2,
        {{"--format", "NAME", "spikefit, or transformers for Hugging Face's library (default: spikefit)"}},
        run_export},
-      {"models delete", "MODEL_ID...", "Delete models", 1, kAnyNumber, {}, run_delete},
+      {"models delete", "MODEL_ID...", "Delete models", 1, kAnyNumber, {}, run_delete_model},
   };
 }
 

@@ -23,7 +23,7 @@ int show(const Arguments& arguments, const T& value, const std::function<std::st
   return kDone;
 }
 
-QueueOptions options_from(const Arguments& arguments) {
+QueueOptions queue_options(const Arguments& arguments) {
   return {train_options_from(arguments, {}),
           arguments.whole_number("--parallel", 1, jobs::kMaxParallel).value_or(QueueOptions().parallel)};
 }
@@ -59,18 +59,18 @@ std::string queue_table(const Queue& queue) {
 
 int run_add(const Arguments& arguments) {
   const Request request = request_from(arguments);
-  const QueueEntry entry = enqueue(request, options_from(arguments));
+  const QueueEntry entry = enqueue(request, queue_options(arguments));
   warn_of_logout();
   return show(arguments, entry,
               [&] { return fmt::format("Queued {}. {}\n", entry.entry_id, inert(status_of(entry))); });
 }
 
-int run_list(const Arguments& arguments) {
+int run_list_queue(const Arguments& arguments) {
   const Queue queue = list_queue();
   return show(arguments, queue, [&] { return queue_table(queue); });
 }
 
-int run_show(const Arguments& arguments) {
+int run_show_entry(const Arguments& arguments) {
   return answer(arguments, wire::write(find_entry(arguments.operands[0])), [](const Json& entry) {
     Json shown = entry;
     shown.erase("waiting_for_message");
@@ -115,11 +115,11 @@ int run_add_sweep(const Arguments& arguments) {
     // The script is all that may go to stdout.
     Arguments quiet = arguments;
     quiet.flags.try_emplace("--json");
-    const api::SlurmArray array{slurm_array(sweep_from(quiet), options_from(quiet).train)};
+    const api::SlurmArray array{slurm_array(sweep_from(quiet), queue_options(quiet).train)};
     return show(arguments, array, [&] { return array.script; });
   }
   const Sweep sweep = sweep_from(arguments);
-  const AddedSweep added = add_sweep(sweep, options_from(arguments));
+  const AddedSweep added = add_sweep(sweep, queue_options(arguments));
   warn_of_logout();
   return show(arguments, added, [&] {
     const int64_t queued = std::ssize(added.entry_ids);
@@ -190,10 +190,10 @@ std::vector<Command> queue_commands() {
       text_flags() + std::vector{validation_flag()} + request_flags();
   const std::vector<Flag> csv = {{"--csv", "", "Print the rows as CSV"}};
   return {
-      {"queue list", "", "List the entries that wait or run", 0, 0, {}, run_list},
+      {"queue list", "", "List the entries that wait or run", 0, 0, {}, run_list_queue},
       {"queue add", "[FILE or DIR...]", "Check a request, and train it when its turn comes", 0, kAnyNumber, out + run,
        run_add},
-      {"queue show", "ENTRY_ID", "Show an entry and its exact request", 1, 1, {}, run_show},
+      {"queue show", "ENTRY_ID", "Show an entry and its exact request", 1, 1, {}, run_show_entry},
       {"queue remove", "ENTRY_ID...", "Remove entries that still wait", 1, kAnyNumber, {}, run_remove},
       {"sweep list", "", "List sweeps", 0, 0, {}, run_list_sweeps},
       {"sweep add", "[FILE or DIR...]", "Queue each combination of some fields' values, under a --name", 0, kAnyNumber,

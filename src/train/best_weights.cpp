@@ -10,7 +10,7 @@
 namespace spikefit {
 namespace {
 
-constexpr std::string_view kPrefix = "best-";
+constexpr std::string_view kBestPrefix = "best-";
 constexpr std::string_view kModelInfix = "-step";
 constexpr double kDraftingShare = 0.02;
 
@@ -27,7 +27,7 @@ void BestWeights::offer(const Engine& engine, const ModelConfig& config) {
   if (drafting_seconds_ + last_draft_seconds_ > allowed_seconds) return;
   const Stopwatch drafting;
   make_folder(folder_);
-  draft_ = std::make_unique<ModelDraft>(engine, config, folder_ / fmt::format("{}{:09}", kPrefix, config.step));
+  draft_ = std::make_unique<ModelDraft>(engine, config, folder_ / fmt::format("{}{:09}", kBestPrefix, config.step));
   loss_ = config.validation_loss;
   last_draft_seconds_ = drafting.seconds();
   drafting_seconds_ += last_draft_seconds_;
@@ -55,7 +55,7 @@ void BestWeights::commit_draft() {
 }
 
 void BestWeights::find_saved() {
-  const std::vector<fs::path> weights_only = numbered_folders(folder_, kPrefix);
+  const std::vector<fs::path> weights_only = numbered_folders(folder_, kBestPrefix);
   std::vector<fs::path> all = list_checkpoints(folder_);
   all.insert(all.end(), weights_only.begin(), weights_only.end());
   saved_ = lowest_validation_loss(all).value_or("");

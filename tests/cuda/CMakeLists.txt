@@ -4,6 +4,7 @@ add_library(cuda_tests OBJECT EXCLUDE_FROM_ALL ${sources})
 target_include_directories(cuda_tests PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_tests PUBLIC spikefit_model GTest::gmock_main)
 target_compile_options(cuda_tests PUBLIC -O0)
+compile_by_folder(cuda_tests)
 
 add_executable(test_cuda EXCLUDE_FROM_ALL card/schedule.cpp card/tiles_test.cpp)
 target_link_libraries(test_cuda PRIVATE cuda_tests)
@@ -20,6 +21,8 @@ add_library(cuda_on_host SHARED EXCLUDE_FROM_ALL ${sources} ${CMAKE_CURRENT_BINA
 target_include_directories(cuda_on_host PUBLIC harness ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include ..)
 target_include_directories(cuda_on_host SYSTEM PUBLIC ${toolkit})
 target_compile_options(cuda_on_host PRIVATE -ffp-contract=off -fno-strict-aliasing -Wno-unknown-pragmas)
+compile_by_folder(cuda_on_host)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The loader looks for the module in the lib/ beside the program's bin/.
 file(GLOB sources CONFIGURE_DEPENDS host/*.cpp)
@@ -28,6 +31,7 @@ target_include_directories(test_cuda_on_host PRIVATE harness)
 target_link_libraries(test_cuda_on_host PRIVATE cuda_tests cuda_on_host)
 target_compile_definitions(test_cuda_on_host PRIVATE STAND_IN_NVML="$<TARGET_FILE:stand_in_nvml>")
 add_dependencies(test_cuda_on_host stand_in_nvml)
+compile_by_folder(test_cuda_on_host)
 set_target_properties(cuda_on_host test_cuda_on_host PROPERTIES
   LIBRARY_OUTPUT_NAME spikefit_cuda LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-on-host/lib
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-on-host/bin)

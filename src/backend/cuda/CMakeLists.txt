@@ -59,6 +59,14 @@ set_source_files_properties(fire.cu encode_gradient.cu hopper/input_gradient.cu 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
 add_library(spikefit_cuda MODULE ${sources})
 
+# Most of a file's time in nvcc goes to headers. So a host with few cores compiles the kernels' files in lots.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+if(cores LESS_EQUAL 4)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  set_target_properties(spikefit_cuda PROPERTIES UNITY_BUILD ON)
+endif()
+
 if("${CMAKE_CUDA_ARCHITECTURES}" MATCHES "90a")
   file(GLOB sources CONFIGURE_DEPENDS hopper/*.cu)
   add_library(hopper OBJECT ${sources})

@@ -6,7 +6,7 @@
 namespace spikefit {
 namespace {
 
-Backward forward(Layers& layers) {
+Backward dense_forward(Layers& layers) {
   // x += out(fire(2 * attend(fire(qkv(encode(x))))))
   const Encoded before_attention = layers.encode("encode1");
   const op::Neurons qkv = layers.linear_fire("qkv", before_attention.neurons);
@@ -41,7 +41,7 @@ BlockDefinition dense_block(const Request& request) {
                       {"up", d, 4 * d, driving},
                       {"down", 4 * d, d, residual}},
           .state = {{"encode1", 1, d}, {"read", request.seq_len, 3 * d}, {"encode2", 1, d}},
-          .forward = forward};
+          .forward = dense_forward};
 }
 
 }  // namespace spikefit

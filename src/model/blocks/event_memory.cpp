@@ -6,7 +6,7 @@
 namespace spikefit {
 namespace {
 
-Backward forward(Layers& layers) {
+Backward event_memory_forward(Layers& layers) {
   // x += down(fire(trace(up(encode(x)))))
   const Encoded input = layers.encode("encode");
   const op::Neurons hidden = layers.drop(layers.trace_fire("trace", "up", input.neurons));
@@ -29,7 +29,7 @@ BlockDefinition event_memory_block(const Request& request) {
   return {.linears = {{"up", d, 4 * d, driving_deviation(request), fan_in(d)},
                       {"down", 4 * d, d, residual_deviation(request), fan_in(4 * d)}},
           .state = {{"encode", 1, d}, {"trace", 1, 4 * d, false}},
-          .forward = forward,
+          .forward = event_memory_forward,
           .slice_factor = 3};  // Each slice expands both matrices again.
 }
 

@@ -55,9 +55,9 @@ struct Header {
   Cells names;
 };
 
-class Reader {
+class RowReader {
  public:
-  Reader(const Source& source, const ReadOptions& options) : source_(source), options_(options) {
+  RowReader(const Source& source, const ReadOptions& options) : source_(source), options_(options) {
     wanted_.push_back(options.text_field.empty() ? "text" : options.text_field);
   }
 
@@ -236,7 +236,7 @@ std::optional<char> parse_delimiter(const ReadOptions& options) {
 }
 
 void read_csv(const Source& source, const ReadOptions& options, char usual, DatasetWriter& writer) {
-  Reader(source, options).read(usual, writer);
+  RowReader(source, options).read(usual, writer);
 }
 
 }  // namespace spikefit::text

@@ -28,14 +28,14 @@ constexpr std::string_view kContentNames[] = {"text", "content", "value", "parts
 // The `type` of a part has one of these in it, as "input_text" and "tool_use" do.
 constexpr std::string_view kPartTypes[] = {"text", "image", "audio", "video", "file", "document", "tool", "thinking"};
 
-bool is_one_of(std::string_view name, Names names) {
+bool is_named(std::string_view name, Names names) {
   return std::ranges::any_of(names, [&](std::string_view known) { return same_name(name, known); });
 }
 
 bool has_field(Value object, Names names) {
   if (!object.is(Kind::object)) return false;
   for (const Value field : object) {
-    if (is_one_of(field.name(), names)) return true;
+    if (is_named(field.name(), names)) return true;
   }
   return false;
 }
@@ -77,7 +77,7 @@ bool is_timestamp(std::string_view text) {
   return text.find_first_not_of("0123456789-:.,+ TtZz") == std::string_view::npos;
 }
 
-bool is_conversation_name(std::string_view name) { return is_one_of(name, kConversationNames); }
+bool is_conversation_name(std::string_view name) { return is_named(name, kConversationNames); }
 
 bool is_conversation(Value value) {
   if (value.is(Kind::null)) return is_conversation_name(value.name());

@@ -12,7 +12,7 @@ namespace {
 
 using Kind = RecordTree::Kind;
 
-constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kNoEnd = std::string_view::npos;
 
 // Calls `visit(at)` for each byte outside the strings of some JSON, until that returns true. Gives that byte's
 // position, or that of a line break inside a string, which no JSON has.
@@ -29,7 +29,7 @@ size_t find_outside_strings(std::string_view json, Visit visit) {
       ++at;
     }
   }
-  return kNowhere;
+  return kNoEnd;
 }
 
 int nesting(char byte) { return byte == '{' || byte == '[' ? 1 : byte == '}' || byte == ']' ? -1 : 0; }
@@ -49,7 +49,7 @@ size_t element_end(std::string_view text) {
 size_t object_end(std::string_view text) {
   int64_t depth = 0;
   const size_t last = find_outside_strings(text, [&](size_t at) { return (depth += nesting(text[at])) <= 0; });
-  return last == kNowhere ? last : last + 1;
+  return last == kNoEnd ? last : last + 1;
 }
 
 // Python writes NaN, Infinity and -Infinity, which JSON lacks and the parser has no option for. Each becomes null,
@@ -112,8 +112,9 @@ class RecordParser final : public nlohmann::json_sax<Json> {
     std::string_view cause = error.what();
     cause = cause.substr(0, cause.find("; last read"));
     const size_t dash = cause.find(" - ");
-    return stop(message("json_syntax", "{cause}", printable(dash == kNowhere ? cause : cause.substr(dash + 3), 120)),
-                position - 1);
+    return stop(
+        message("json_syntax", "{cause}", printable(dash == std::string::npos ? cause : cause.substr(dash + 3), 120)),
+        position - 1);
   }
 
  private:
@@ -158,9 +159,9 @@ class RecordParser final : public nlohmann::json_sax<Json> {
   int64_t depth_ = 0;
 };
 
-class Reader {
+class JsonReader {
  public:
-  Reader(const Source& source, const ReadOptions& options, DatasetWriter& writer)
+  JsonReader(const Source& source, const ReadOptions& options, DatasetWriter& writer)
       : source_(source),
         stream_(source, options.encoding),
         fields_(source, options, writer, [this] { return message("at_line", "at line {line}", line_); }) {}
@@ -211,7 +212,7 @@ class Reader {
 
   std::string_view next_record(size_t (*find_end)(std::string_view)) {
     size_t end = find_end(stream_.text());
-    while (end == kNowhere && stream_.more_of_record()) end = find_end(stream_.text());
+    while (end == kNoEnd && stream_.more_of_record()) end = find_end(stream_.text());
     return stream_.text().substr(0, end);
   }
 
@@ -242,13 +243,13 @@ bool looks_like_json(std::string_view start) {
   const size_t end = object_end(start);
   RecordParser parser;
   // A long first record may not be here whole.
-  if (!parser.parse(start.substr(0, end))) return end == kNowhere && parser.cut_off && parser.fields > 0;
+  if (!parser.parse(start.substr(0, end))) return end == kNoEnd && parser.cut_off && parser.fields > 0;
   const std::string_view after = start.substr(end);
   return in_array || trimmed(after.substr(0, line_end(after))).empty();
 }
 
 void read_json_records(const Source& source, const ReadOptions& options, DatasetWriter& writer) {
-  Reader(source, options, writer).read();
+  JsonReader(source, options, writer).read();
 }
 
 }  // namespace spikefit::text
