@@ -122,8 +122,10 @@ void store(const Field& field, const Json& parsed, T& into) {
 
 template <typename T>
 void store(const Field& field, const Json& parsed, std::optional<T>& into) {
-  into.reset();
-  if (!parsed.is_null()) store(field, parsed, into.emplace());
+  if (parsed.is_null()) return into.reset();
+  T value{};
+  store(field, parsed, value);
+  into = std::move(value);
 }
 
 template <typename T>
