@@ -98,7 +98,8 @@ struct RoundedGradient {
   Tensor partial;  // A row of partial sums for each tile, which has over 64 rows.
 
   constexpr RoundedGradient in(const Tensor& scratch) const {
-    return {{scratch.offset, 1, bytes.columns, DType::i8}, {scratch.offset + bytes.columns, partial.rows, partial.columns}};
+    return {{scratch.offset, 1, bytes.columns, DType::i8},
+            {scratch.offset + bytes.columns, partial.rows, partial.columns}};
   }
 };
 
