@@ -22,6 +22,10 @@ def pages(count: int) -> list[tuple[int, int]]:
     return [(min(PAGE, count - offset), offset) for offset in range(0, count, PAGE)]
 
 
+def words_of(name: str, arguments: tuple[Any, ...]) -> list[Any]:
+    return [name, *arguments]
+
+
 def command_line(name: str, *arguments: Any) -> Any:
     def run(*words: object) -> Any:
         done = subprocess.run([BINARY, *map(str, words), "--json"], capture_output=True, check=False)
@@ -33,7 +37,7 @@ def command_line(name: str, *arguments: Any) -> Any:
     def flags(request: dict[str, Any]) -> list[str]:
         return [f"--{field.replace('_', '-')}={value}" for field, value in request.items()]
 
-    match name, *arguments:
+    match words_of(name, arguments):
         case "capacity", request:
             return run("capacity", *flags(request))
         case "start", request, text:
@@ -68,7 +72,7 @@ def over_http(url: str, token: str) -> Caller:
         return answer
 
     def call(name: str, *arguments: Any) -> Any:
-        match name, *arguments:
+        match words_of(name, arguments):
             case "capacity", request:
                 return ask("training-capacity", request)
             case "start", request, text:
@@ -90,7 +94,7 @@ def over_http(url: str, token: str) -> Caller:
 
 def in_python(client: spikefit.Client) -> Caller:
     def call(name: str, *arguments: Any) -> Any:
-        match name, *arguments:
+        match words_of(name, arguments):
             case "capacity" | "cancel" | "resume", argument:
                 return getattr(client, name)(argument)
             case "start", request, text:

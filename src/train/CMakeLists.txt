@@ -1,2 +1,2 @@
-spikefit_layer(train spikefit_model spikefit_request)
+spikefit_layer(train spikefit_model spikefit_request spikefit_text)
 add_subdirectory(ranks/mpi)
