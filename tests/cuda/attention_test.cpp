@@ -41,6 +41,11 @@ TEST_P(Attention, WideHeadsOverTwoTiles) {
   for (const int64_t head_size : {64, 72}) compare(1, {1, 70, 1}, head_size);
 }
 
+TEST_P(Attention, EachCodingOverSeveralTiles) {
+  if (!on_real_card()) GTEST_SKIP() << "It is for the kernels of capability 9.0, which the host harness does not run.";
+  for (const Coding coding : kCodings) compare(2, {4, 200, coding == Coding::spikes ? 2 : 1}, 64, 0.2, coding);
+}
+
 // The first head reaches one tile back, and the last reads all.
 TEST_P(Attention, FarKeys) { compare(1, {3, 140, 1}, 8); }
 

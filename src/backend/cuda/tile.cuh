@@ -1,7 +1,7 @@
 #pragma once
 
-// The pieces of attention on tensor cores. A block owns 64 positions of one head, 16 to a warp, and keeps them in
-// registers. The other positions pass through shared memory, 64 at a time.
+// The pieces of attention on tensor cores. A block owns 64 positions of one head, 16 to a warp.
+// The other positions pass through shared memory, 64 at a time.
 
 #include "backend/cuda/attention.cuh"
 
@@ -16,8 +16,10 @@ inline constexpr int kTileThreads = kTile / 16 * kWarp;
 
 // Whether the block's four warps multiply together, which is faster where a card can.
 template <Format Half, int Width>
+constexpr bool kTogetherOnSomeCard = Half == Format::bf16 && Width == 64;
+template <Format Half, int Width>
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-constexpr bool kTogether = Half == Format::bf16 && Width == 64;
+constexpr bool kTogether = kTogetherOnSomeCard<Half, Width>;
 #else
 constexpr bool kTogether = false;
 #endif
@@ -91,7 +93,16 @@ struct Tile {
     publish(Way());
   }
 
-  __device__ OwnRows<Width> own_rows() {
+  // These positions as the left factor of products(). Warps that multiply together leave them here.
+  __device__ auto own_rows() {
+    if constexpr (kTogether<Half, Width>) {
+      return this;
+    } else {
+      return load_rows();
+    }
+  }
+
+  __device__ OwnRows<Width> load_rows() {
     OwnRows<Width> own;
 #pragma unroll
     for (int k = 0; k < Width / 16; ++k) {
@@ -102,7 +113,7 @@ struct Tile {
 
   // own · (`Count` positions from `first`)ᵀ
   template <int Count>
-  __device__ Sums<Count> products(const OwnRows<Width>& own, int first) {
+  __device__ Sums<Count> products(const auto& own, int first) {
     Sums<Count> sums;
     multiply(Way(), sums, own, first);
     return sums;
@@ -127,11 +138,11 @@ struct Tile {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   __device__ void publish(Together) { hopper::publish_factor(); }
-  __device__ void multiply(Together, Sums<kTile>& sums, const OwnRows<Width>& own, int /*first*/) {
-    hopper::multiply_panel<false>(sums.at, own.at, panels);
+  __device__ void multiply(Together, Sums<kTile>& sums, const Tile* own, int /*first*/) {
+    hopper::multiply_panels(sums.at, own->panels, panels);
   }
   __device__ void add_product(Together, Sums<Width>& sums, const OwnRows<kTile>& own, int /*first*/) {
-    hopper::multiply_panel<true>(sums.at, own.at, panels);
+    hopper::add_panel_product(sums.at, own.at, panels);
   }
 #endif
 
@@ -253,10 +264,17 @@ struct HeadTile {
 
 template <Format Half, int Width>
 struct TileMemory {
-  Tile<Half, Width> scored;    // The keys; in KeyGradientByTile, the queries.
-  Tile<Half, Width> weighted;  // The values; in KeyGradientByTile, the read's gradient.
+  Tile<Half, Width> tiles[kTogetherOnSomeCard<Half, Width> ? 4 : 2];
   float log_sums[kTile];
   float means[kTile];
+
+  // The keys and the values; in KeyGradientByTile, the queries and the read's gradient.
+  __device__ Tile<Half, Width>& scored() { return tiles[0]; }
+  __device__ Tile<Half, Width>& weighted() { return tiles[1]; }
+  // The block's own positions, which those are multiplied by. A warp that keeps them in registers only passes them
+  // here.
+  __device__ Tile<Half, Width>& scoring() { return tiles[kTogether<Half, Width> ? 2 : 0]; }
+  __device__ Tile<Half, Width>& weighing() { return tiles[kTogether<Half, Width> ? 3 : 1]; }
 };
 
 // Brings the keys and values that the block's queries reach, and calls step(the tile's first key, offset in it).
@@ -267,8 +285,8 @@ __device__ void sweep_keys(const HeadTile<Half, Width, C>& at, TileMemory<Half, 
   auto values = at.spikes(Role::value, earliest);
   for (int from = earliest; from <= at.first; from += kTile) {
     sync_block();
-    memory.scored.fill(keys);
-    memory.weighted.fill(values);
+    memory.scored().fill(keys);
+    memory.weighted().fill(values);
     sync_block();
     if (from < at.first) {
       keys = at.spikes(Role::key, from + kTile);

@@ -17,13 +17,15 @@ constexpr int64_t kWidth = 272;
 // Tokens and time steps. With the last, each multiprocessor takes several tiles.
 constexpr std::array<std::array<int64_t, 2>, 4> kLengths{{{130, 1}, {75, 4}, {13, 20}, {5000, 4}}};
 
-// A matrix that rounding to bytes leaves as it is: multiples of 1/16, and 127/256 in the last row and column.
-Tensor exact_in_bytes(Rig& rig, int64_t rows, int64_t columns) {
+// A matrix that rounding to bytes leaves as it is. Each line that runs along the sum is a power of two times multiples
+// of 1/16, and ends in 127/256 of that power.
+Tensor exact_in_bytes(Rig& rig, int64_t rows, int64_t columns, bool sum_runs_down) {
   Rig::Values values(rows * columns);
   for (int64_t at = 0; float& value : values) {
-    const bool last = at / columns == rows - 1 || at % columns == columns - 1;
-    value = last ? 127.0F / 256 : static_cast<float>(random_below(random_bits(2, rows, at), 15) - 7) / 16;
-    ++at;
+    const int64_t line = sum_runs_down ? at % columns : at / columns,
+                  place = sum_runs_down ? at / columns : at % columns;
+    const auto drawn = static_cast<float>(random_below(random_bits(2, rows, at++), 15) - 7);
+    value = (place == kDepth - 1 ? 127.0F / 256 : drawn / 16) / static_cast<float>(1 << line % 3);
   }
   return rig.given(rows, columns, rig.formats.operand, values);
 }
@@ -43,7 +45,7 @@ Tensor few_spikes(Rig& rig, Coding coding, int64_t rows) {
 }
 
 op::Matrix exact_matrix(Rig& rig, const Tensor& input) {
-  return rig.matrix_of(exact_in_bytes(rig, kDepth, kWidth - 16 * (input.rows % 3)), input.type);
+  return rig.matrix_of(exact_in_bytes(rig, kDepth, input.rows < 200 ? kWidth - 32 : kWidth, true), input.type);
 }
 
 TEST_P(Tiles, Linear) {
@@ -99,8 +101,8 @@ TEST_P(Tiles, InputGradient) {
           neurons.penalty = 0.125F;
         }
         const Tensor result = rig.output("input gradient", rows, kWidth, rig.formats.operand);
-        rig.emit(
-            op::InputGradient{exact_in_bytes(rig, rows, kDepth), exact_in_bytes(rig, kWidth, kDepth), neurons, result});
+        rig.emit(op::InputGradient{exact_in_bytes(rig, rows, kDepth, false), exact_in_bytes(rig, kWidth, kDepth, false),
+                                   neurons, result});
         rig.emit(op::WeightGradient{rig.spikes(rows, 8), result, rig.checked("weight gradient", rig.random(8, kWidth)),
                                     rig.checked("bias gradient", rig.random(1, kWidth))});
       }

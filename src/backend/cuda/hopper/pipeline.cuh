@@ -104,6 +104,10 @@ void launch_tiles(const Context& context, const Kernel& kernel) {
   config.blockDim = dim3(kWarpgroups * kWarpgroup);
   config.dynamicSmemBytes = sizeof(typename Kernel::Shared);
   config.stream = context.stream;
+  cudaFuncAttributes compiled{};
+  check(cudaFuncGetAttributes(&compiled, each_tile<Kernel>), "read a kernel's needs");
+  // With fewer, the multipliers would wait for ever for those that the others give back.
+  if (compiled.numRegs != 96) throw std::logic_error("A product was compiled with another share of the registers.");
   check(cudaFuncSetAttribute(each_tile<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              static_cast<int>(config.dynamicSmemBytes)),
         "give a kernel its shared memory");

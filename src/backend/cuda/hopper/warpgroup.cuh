@@ -82,30 +82,40 @@ __device__ inline void multiply(float* sums, uint64_t left, uint64_t right, bool
       : "l"(left), "l"(right), "r"(int{add}));
 }
 
-// 64 × 16 by 16 × 64 in bf16. `left` is in registers, as multiply_add() takes it.
-template <bool Transposed>
-__device__ inline void multiply(float* sums, const uint32_t (&left)[4], uint64_t right, bool add) {
-  asm volatile(
-      "{ .reg .pred add; setp.ne.b32 add, %37, 0; "
-      "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 " SPIKEFIT_32_SUMS
-      ", {%32, %33, %34, %35}, %36, add, 1, 1, %38; }"
-      : SPIKEFIT_32("+f", 0)
-      : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right), "r"(int{add}), "n"(int{Transposed}));
-}
-
-// A whole product of 64 × 64 by one panel of 64 rows. Transposed, it adds to the sums; otherwise it sets them.
-template <bool Transposed>
-__device__ inline void multiply_panel(float (&sums)[8][4], const uint32_t (&left)[4][4], const void* panel) {
-  auto& flat = reinterpret_cast<float (&)[32]>(sums);
-  const uint64_t right = describe_factor(shared_address(panel));
-  if constexpr (Transposed) pin(flat);
+// sums = left · rightᵀ, for two panels of 64 rows of bf16.
+__device__ inline void multiply_panels(float (&by_octet)[8][4], const void* left, const void* right) {
+  auto& sums = reinterpret_cast<float (&)[32]>(by_octet);
+  const uint64_t first = describe_factor(shared_address(left)), second = describe_factor(shared_address(right));
   begin_products();
 #pragma unroll
   for (int step = 0; step < 4; ++step) {
-    multiply<Transposed>(flat, left[step], right + step * (Transposed ? kPanelRowBytes : 2), Transposed || step > 0);
+    asm volatile(
+        "{ .reg .pred add; setp.ne.b32 add, %34, 0; "
+        "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 " SPIKEFIT_32_SUMS ", %32, %33, add, 1, 1, 0, 0; }"
+        : SPIKEFIT_32("+f", 0)
+        : "l"(first + 2 * step), "l"(second + 2 * step), "r"(step));
   }
   await_products();
-  pin(flat);
+  pin(sums);
+}
+
+// sums += left · right, where `left` is in registers as multiply_add() takes it, and `right` is such a panel. Use
+// `left` only once: nvcc 13.0 gives its registers to other values, even if a loop comes back for it.
+__device__ inline void add_panel_product(float (&by_octet)[8][4], const uint32_t (&left)[4][4], const void* right) {
+  auto& sums = reinterpret_cast<float (&)[32]>(by_octet);
+  const uint64_t second = describe_factor(shared_address(right));
+  pin(sums);
+  begin_products();
+#pragma unroll
+  for (int step = 0; step < 4; ++step) {
+    asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 " SPIKEFIT_32_SUMS
+                 ", {%32, %33, %34, %35}, %36, 1, 1, 1, 1;"
+                 : SPIKEFIT_32("+f", 0)
+                 : "r"(left[step][0]), "r"(left[step][1]), "r"(left[step][2]), "r"(left[step][3]),
+                   "l"(second + step * kPanelRowBytes));
+  }
+  await_products();
+  pin(sums);
 }
 
 #undef SPIKEFIT_4
