@@ -108,8 +108,8 @@ def overfits(spikefit, corpus, tmp_path):
 
 def test_a_validation_dataset_takes_the_place_of_the_held_out_end(spikefit, server, jobs, corpus, overfits):
     job = jobs.train(corpus, **overfits)
-    scores = spikefit.json("eval", job["model_id"], "backwards.txt")
-    assert job["validation_loss"] == pytest.approx(scores["loss"], abs=0.01)
+    scores = spikefit.json("eval", job["model_id"], "backwards.txt", "--precision", "mixed")
+    assert job["validation_loss"] == pytest.approx(scores["loss"], abs=1e-4)
     whole = TINY | overfits | {"dataset": job["request"]["dataset"], "steps": None, "epochs": 1}
     assert server.post("train", whole).json["steps"] == math.ceil(len(corpus.read_bytes()) / (4 * 16))
     further = spikefit.json("train", "--base-model-id", job["model_id"])
@@ -131,7 +131,8 @@ def test_the_best_weights_are_a_model_that_outlasts_clean_and_the_job(spikefit, 
     spikefit.json("clean")
     spikefit.json("jobs", "delete", job["job_id"])
     assert {model["model_id"] for model in spikefit.json("models")["models"]} == {job["model_id"], job["best_model_id"]}
-    assert spikefit.json("eval", job["best_model_id"], "backwards.txt")["loss"] == pytest.approx(lowest[0], abs=0.01)
+    scores = spikefit.json("eval", job["best_model_id"], "backwards.txt", "--precision", "mixed")
+    assert scores["loss"] == pytest.approx(lowest[0], abs=1e-4)
 
     short = jobs.train(corpus)
     assert (short["best_model_id"], short["best_step"]) == (short["model_id"], short["steps"])
