@@ -34,8 +34,8 @@ T read(const std::byte& at) {
 }
 
 template <typename T>
-void write(std::byte& at, T value) {
-  std::memcpy(&at, &value, sizeof value);
+void write(std::byte* at, T value) {
+  std::memcpy(at, &value, sizeof value);
 }
 
 float decode(std::span<const std::byte> bytes, const Tensor& tensor, int64_t row, int64_t column) {
@@ -94,19 +94,19 @@ void PlainMemory::set(const Tensor& tensor, int64_t row, int64_t column, double 
   const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
   switch (tensor.type) {
     case DType::f32:
-      write(place, bits);
+      write(&place, bits);
       break;
     case DType::half:
-      write(place, static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16));
+      write(&place, static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16));
       break;
     case DType::i8:
-      write(place, static_cast<int8_t>(value));
+      write(&place, static_cast<int8_t>(value));
       break;
     case DType::i32:
-      write(place, static_cast<int32_t>(value));
+      write(&place, static_cast<int32_t>(value));
       break;
     case DType::i64:
-      write(place, static_cast<int64_t>(value));
+      write(&place, static_cast<int64_t>(value));
       break;
     default:
       place = (place & ~(std::byte{1} << column % 8)) | (value != 0 ? std::byte{1} << column % 8 : std::byte{});

@@ -101,7 +101,8 @@ def test_an_epoch_reads_every_window_once(spikefit, jobs, tmp_path):
 @pytest.fixture
 def overfits(spikefit, corpus, tmp_path):
     """Request fields under which the validation loss falls and then rises: that text is the corpus backwards."""
-    (tmp_path / "backwards.txt").write_text(corpus.read_text()[80::-1])
+    # Five whole windows, so that validation and `eval` read the same tokens.
+    (tmp_path / "backwards.txt").write_bytes(corpus.read_text().encode("ascii", "ignore")[80::-1])
     dataset = spikefit.json("datasets", "add", "backwards.txt")["dataset_id"]
     return {"validation_dataset": dataset, "learning_rate": 0.02, "warmup_steps": 0, "eval_every": 5, "batch_size": 4}
 
