@@ -6,7 +6,7 @@ target_link_libraries(cuda_tests PUBLIC spikefit_model GTest::gmock_main)
 target_compile_options(cuda_tests PUBLIC -O0)
 compile_by_folder(cuda_tests)
 
-add_executable(test_cuda EXCLUDE_FROM_ALL card/schedule.cpp card/tiles_test.cpp)
+add_executable(test_cuda EXCLUDE_FROM_ALL card/schedule.cpp)
 target_link_libraries(test_cuda PRIVATE cuda_tests)
 
 # The module's own source, compiled for the host. The harness's headers come first, and replace two.

@@ -42,7 +42,7 @@ TEST_P(Attention, WideHeadsOverTwoTiles) {
 }
 
 TEST_P(Attention, EachCodingOverSeveralTiles) {
-  if (!on_real_card()) GTEST_SKIP() << "It is for the kernels of capability 9.0, which the host harness does not run.";
+  if (!on_real_card()) GTEST_SKIP() << "It would take the host harness too long.";
   for (const Coding coding : kCodings) compare(2, {4, 200, coding == Coding::spikes ? 2 : 1}, 64, 0.2, coding);
 }
 

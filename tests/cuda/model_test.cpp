@@ -102,7 +102,7 @@ struct Model : OnCard {
 
 TEST_P(Model, DenseStep) { compare_step(); }
 
-// The widths and lengths at which cards take their fastest kernels.
+// Sizes at which cuBLASLt takes the kernels of real runs, and attention takes several tiles.
 TEST_P(Model, WideSteps) {
   if (!on_real_card()) GTEST_SKIP() << "It would take the host harness minutes.";
   spec.request.d_model = 256;

@@ -144,14 +144,11 @@ Tensor Rig::spikes(Coding coding, int64_t rows, int64_t columns, double rate) {
 
 op::Matrix Rig::matrix(int64_t inputs, int64_t outputs, Coding input) {
   const auto value = [](uint64_t bits) { return static_cast<float>(random_below(bits, 17) - 8) / 16; };
-  return matrix_of(given(inputs, outputs, formats.operand, draw(inputs * outputs, value)), type_of(input));
-}
-
-op::Matrix Rig::matrix_of(const Tensor& weights, DType input) {
-  op::Matrix matrix{.operand = weights, .bias = random(1, weights.columns, DType::f32, 1)};
-  if (const int64_t bytes = layout_->packed_bytes(input, weights.rows, weights.columns); bytes > 0) {
+  op::Matrix matrix{.operand = given(inputs, outputs, formats.operand, draw(inputs * outputs, value)),
+                    .bias = random(1, outputs, DType::f32, 1)};
+  if (const int64_t bytes = layout_->packed_bytes(type_of(input), inputs, outputs); bytes > 0) {
     matrix.packed = blank(1, bytes, DType::i8);
-    emit(op::Pack{matrix.operand, matrix.packed, input});
+    emit(op::Pack{matrix.operand, matrix.packed, type_of(input)});
   }
   return matrix;
 }

@@ -64,7 +64,6 @@ class Rig {
   op::Windows windows(int64_t count, int64_t seq_len, int64_t vocabulary);
   // Its weights are multiples of 1/16, so that a current of a few dozen inputs is exact in 16 bits.
   op::Matrix matrix(int64_t inputs, int64_t outputs, Coding input = Coding::spikes);
-  op::Matrix matrix_of(const Tensor& weights, DType input);
   // Multiples of range / 4, followed by the rows of zeros that the layout asks for.
   Tensor head(int64_t vocabulary, int64_t d_model, DType type, float range = 2);
   DType type_of(Coding coding) const;

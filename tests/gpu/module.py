@@ -9,7 +9,7 @@ from harness import BUILD, ROOT
 
 FOLDER = ROOT / "build" / "gpu-check"
 MODULE = "libspikefit_cuda.so"
-OWN_SOURCES = ["src/backend/cuda/**/*.*"]
+OWN_SOURCES = ["src/backend/cuda/*"]
 # The programs were compiled from these too.
 SHARED_HEADERS = [
     "include/spikefit/request.h",

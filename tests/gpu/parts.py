@@ -50,12 +50,12 @@ def reference(host):
 def sanitizer(host):
     """The mixed kernels under compute-sanitizer. It sees an overrun only past the end of the one allocation."""
     ours = ["--kernel-name", "kns=each_item"]
-    operations = "*/mixed:-*Model*:*Tiles.*"
+    operations = "*/mixed:-*Model*"
     tools = [
         ("racecheck", ours, operations),
         ("synccheck", ours, operations),
         # The module checks each status itself, and cuBLASLt makes calls that it expects to fail.
-        ("memcheck", ["--report-api-errors", "no"], "*Model.*Step*/mixed:*Tiles.*/mixed"),
+        ("memcheck", ["--report-api-errors", "no"], "*Model.*Step*/mixed"),
     ]
     for number, (tool, options, tests) in enumerate(tools):
         command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *options]

@@ -7,7 +7,7 @@ if(DEFINED ENV{CUDAHOSTCXX})
 endif()
 project(spikefit_cuda LANGUAGES CXX CUDA)
 
-find_package(CUDAToolkit 12.5 REQUIRED)
+find_package(CUDAToolkit 12.0 REQUIRED)
 
 # Some hosts have nvcc, but cuBLASLt only in the wheel that PyTorch installs.
 set(SPIKEFIT_PYTHON_PACKAGES "" CACHE STRING "Folders of Python packages that may hold NVIDIA's wheels")
@@ -34,10 +34,6 @@ endif()
 set(SPIKEFIT_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The cards to compile for")
 
 set(CMAKE_CUDA_ARCHITECTURES ${SPIKEFIT_CUDA_ARCHITECTURES})
-list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^native$" "${CMAKE_CUDA_ARCHITECTURES_NATIVE}")
-# 90a is capability 9.0 with the instructions that no later card has.
-list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90$" "90-real;90-virtual")
-list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90-real$" "90a-real")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CUDA_STANDARD 20)
@@ -47,14 +43,12 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(../.. ../../../include)
 # Without implicit FMA, the neurons and the optimizer round as they do on the CPU.
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--generate-line-info>")
 # The surrogate gradient divides once for each neuron and time step. These kernels would spend a third of their
 # instructions on the quotient's last bit.
-set_source_files_properties(fire.cu encode_gradient.cu hopper/input_gradient.cu PROPERTIES
-                            COMPILE_OPTIONS --prec-div=false)
+set_source_files_properties(fire.cu encode_gradient.cu PROPERTIES COMPILE_OPTIONS --prec-div=false)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
 add_library(spikefit_cuda MODULE ${sources})
@@ -67,12 +61,5 @@ if(cores LESS_EQUAL 4)
   set_target_properties(spikefit_cuda PROPERTIES UNITY_BUILD ON)
 endif()
 
-if("${CMAKE_CUDA_ARCHITECTURES}" MATCHES "90a")
-  file(GLOB sources CONFIGURE_DEPENDS hopper/*.cu)
-  add_library(hopper OBJECT ${sources})
-  set_target_properties(hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
-  target_compile_definitions(hopper PUBLIC SPIKEFIT_HOPPER)
-  target_link_libraries(spikefit_cuda PRIVATE hopper)
-endif()
 target_link_libraries(spikefit_cuda PRIVATE CUDA::cudart_static CUDA::cublasLt)
 target_link_options(spikefit_cuda PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)

@@ -25,10 +25,7 @@ struct Context {
   std::byte* arena = nullptr;
   cudaStream_t stream = nullptr;
   const Products* products = nullptr;
-  Tensor workspace;  // cuBLASLt's. An operation that does not call it may use this for itself.
   int64_t max_blocks = 0;
-  int multiprocessors = 0;
-  bool hopper = false;           // Whether the card has capability 9.0.
   Format operand = Format::f32;  // f32 under `fp32`; else the format of every DType::half tensor.
   // Gradients in the operand format are stored times this power of two, so that they stay in fp16's range.
   float loss_scale = 1;

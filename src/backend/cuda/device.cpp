@@ -103,10 +103,7 @@ Card::Card(const BackendSetup& setup) {
   context_ = {.arena = arena,
               .stream = stream_.get(),
               .products = &*products_,
-              .workspace = {setup.workspace.offset, 1, workspace_bytes, DType::i8},
               .max_blocks = attribute(cudaDevAttrMaxGridDimX, setup.gpu_ordinal),
-              .multiprocessors = attribute(cudaDevAttrMultiProcessorCount, setup.gpu_ordinal),
-              .hopper = capability == 90,
               .operand = setup.precision == Precision::mixed ? half : Format::f32,
               .repeat = reinterpret_cast<int32_t*>(workspace + workspace_bytes)};
 }

@@ -29,12 +29,12 @@ struct NeuronLayer {
         margins(context[neurons.margins]) {}
 
   // The current is to_current(row, step, that octet of `source`). Call it for each of padded_octets(spikes).
-  template <typename Source, typename ToCurrent>
-  __device__ void fire(int token, int octet, const Source& source, const ToCurrent& to_current) const {
+  template <Format Source, typename ToCurrent>
+  __device__ void fire(int token, int octet, const Numbers<Source>& source, const ToCurrent& to_current) const {
     if constexpr (kStepped) {
       run_steps(token * time_steps, octet, source, to_current);
     } else {
-      const Octet current = gain * to_current(token, 0, fetch(source, token, octet).unpack());
+      const Octet current = gain * to_current(token, 0, load(source, token, octet));
       Octet output;
       Bits passes;
       for (int i = 0; i < 8; ++i) {
@@ -47,8 +47,8 @@ struct NeuronLayer {
     }
   }
 
-  template <typename Source, typename ToCurrent>
-  __device__ void run_steps(int first, int octet, const Source& source, const ToCurrent& to_current) const {
+  template <Format Source, typename ToCurrent>
+  __device__ void run_steps(int first, int octet, const Numbers<Source>& source, const ToCurrent& to_current) const {
     Neuron neurons[8];
     auto ahead = fetch(source, first, octet);
     for (int step = 0; step < time_steps; ++step) {

@@ -1,6 +1,5 @@
 // Products with spikes run on tensor cores too: a chunk of rows at a time is unpacked to operands.
 
-#include "backend/cuda/hopper/operations.h"
 #include "backend/cuda/operations.h"
 #include "backend/cuda/sums.cuh"
 
@@ -51,23 +50,19 @@ void queue_add_bias(const Context& context, const Tensor& values, const Tensor& 
 
 void queue(const Context& context, const op::Linear& op, const Tensor& scratch) {
   const Tensor& weights = op.matrix.operand;
-  const auto multiply_chunk = [&](int64_t first, const View& input) {
+  for_each_unpacked(context, op.input, weights, weights.type, scratch, [&](int64_t first, const View& input) {
     const View output = context[op.output].slice(first, input.rows);
     context.multiply({.left = {input},
                       .right = {context[weights]},
                       .output = output,
                       .scale = op.unit,
                       .addend = op.accumulate ? output : View{}});
-  };
-  if (!hopper::queue(context, op, scratch)) {
-    for_each_unpacked(context, op.input, weights, weights.type, scratch, multiply_chunk);
-  }
+  });
   const Tensor& pending = context.fusion.pending_bias;
   if (op.matrix.bias) queue_add_bias(context, pending ? pending : op.output, op.matrix.bias);
 }
 
 void queue(const Context& context, const op::LinearFire& op, const Tensor& scratch) {
-  if (hopper::queue(context, op, scratch)) return;
   const Staging room = staging(op).in(scratch);
   for_each_chunk(op.input.rows, room.first.rows, op.neurons.time_steps, [&](int64_t first, int64_t count) {
     const View current = context[room.first].slice(0, count).part(0, op.matrix.operand.columns);
@@ -89,14 +84,11 @@ void queue(const Context& context, const op::WeightGradient& op, const Tensor& s
                       .scale = op.unit * unscale,
                       .addend = sums});
   };
-  if (!hopper::queue(context, op, scratch)) {
-    for_each_unpacked(context, op.input, op.weight_gradient, op.output_gradient.type, scratch, add_chunk);
-  }
+  for_each_unpacked(context, op.input, op.weight_gradient, op.output_gradient.type, scratch, add_chunk);
   if (op.bias_gradient) queue_column_sums(context, scratch, op.output_gradient, {}, unscale, op.bias_gradient);
 }
 
 void queue(const Context& context, const op::InputGradient& op, const Tensor& scratch) {
-  if (hopper::queue(context, op, scratch)) return;
   for_each_chunk(op.input_gradient.rows, most_rows(op.weights), 1, [&](int64_t first, int64_t count) {
     context.multiply({.left = {context[op.output_gradient].slice(first, count)},
                       .right = {context[op.weights], true},

@@ -19,16 +19,10 @@ struct BandSums {
 
   // By the whole block. Sets the band's partial sums of this slab.
   __device__ void join(const Octet& own, const Floats& partial, int band, int slab) {
-    join(own, partial, band, slab, [] { sync_block(); });
-  }
-
-  // By the first threads of a larger block, which wait for each other in `sync`.
-  template <typename Sync>
-  __device__ void join(const Octet& own, const Floats& partial, int band, int slab, const Sync& sync) {
     static_assert(kThreads == 8 * kWarp, "Each thread adds up one column.");
-    sync();
+    sync_block();
     reinterpret_cast<Packed<Format::f32>*>(at[warp_in_block()])[lane()] = Packed<Format::f32>::of(own);
-    sync();
+    sync_block();
     const int column = slab * kThreads + thread_in_block();
     if (column >= partial.columns) return;
     float sum = 0;

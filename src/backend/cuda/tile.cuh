@@ -1,34 +1,14 @@
 #pragma once
 
-// The pieces of attention on tensor cores. A block owns 64 positions of one head, 16 to a warp.
-// The other positions pass through shared memory, 64 at a time.
+// The pieces of attention on tensor cores. A block owns 64 positions of one head, 16 to a warp, and keeps them in
+// registers. The other positions pass through shared memory, 64 at a time.
 
 #include "backend/cuda/attention.cuh"
-
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-#include "backend/cuda/hopper/warpgroup.cuh"
-#endif
 
 namespace spikefit::cuda {
 
 inline constexpr int kTile = 64;
 inline constexpr int kTileThreads = kTile / 16 * kWarp;
-
-// Whether the block's four warps multiply together, which is faster where a card can.
-template <Format Half, int Width>
-constexpr bool kTogetherOnSomeCard = Half == Format::bf16 && Width == 64;
-template <Format Half, int Width>
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-constexpr bool kTogether = kTogetherOnSomeCard<Half, Width>;
-#else
-constexpr bool kTogether = false;
-#endif
-
-// The other positions that a warp takes at once. Wide heads leave fewer registers for them.
-template <Format Half, int Width>
-constexpr int kStep = kTogether<Half, Width> ? kTile
-                      : Width > 64           ? 16
-                                             : 32;
 
 // 16 rows of floats, spread over a warp as multiply_add() leaves them.
 template <int Columns>
@@ -77,101 +57,59 @@ struct Share {
 // 64 positions of a head, padded with zeros to `Width` channels.
 template <Format Half, int Width>
 struct Tile {
-  // In panels of 64 channels. A position's octets are shuffled, so that one octet of eight positions in a run lies in
-  // different banks of shared memory.
-  alignas(16) uint16_t panels[(Width + 63) / 64][kTile][8][8];
-
-  __device__ uint16_t* at(int position, int octet) { return panels[octet / 8][position][(octet ^ position) % 8]; }
+  // Each row has 16 spare bytes, so that eight rows in a run lie in different banks of shared memory.
+  alignas(16) uint16_t at[kTile][Width + 8];
 
   // By the whole block.
   template <typename Element>
   __device__ void fill(const Share<Width, Element>& share) {
 #pragma unroll
     for (int turn = 0; turn < share.kTurns; ++turn) {
-      *reinterpret_cast<Packed<Half>*>(at(share.position(turn), share.octet())) = to_operands<Half>(share.at[turn]);
-    }
-    publish(Way());
-  }
-
-  // These positions as the left factor of products(). Warps that multiply together leave them here.
-  __device__ auto own_rows() {
-    if constexpr (kTogether<Half, Width>) {
-      return this;
-    } else {
-      return load_rows();
+      reinterpret_cast<Packed<Half>*>(at[share.position(turn)])[share.octet()] = to_operands<Half>(share.at[turn]);
     }
   }
 
-  __device__ OwnRows<Width> load_rows() {
+  __device__ OwnRows<Width> own_rows() const {
     OwnRows<Width> own;
 #pragma unroll
     for (int k = 0; k < Width / 16; ++k) {
-      load_matrices<false>(own.at[k], at(16 * warp_in_block() + lane() % 16, 2 * k + lane() / 16));
+      load_matrices<false>(own.at[k], &at[16 * warp_in_block() + lane() % 16][16 * k + lane() / 16 * 8]);
     }
     return own;
   }
 
   // own · (`Count` positions from `first`)ᵀ
   template <int Count>
-  __device__ Sums<Count> products(const auto& own, int first) {
+  __device__ Sums<Count> products(const OwnRows<Width>& own, int first) const {
     Sums<Count> sums;
-    multiply(Way(), sums, own, first);
-    return sums;
-  }
-
-  // sums += weights · (`Count` positions from `first`)
-  template <int Count>
-  __device__ void add_weighted(Sums<Width>& sums, const Sums<Count>& weights, int first) {
-    OwnRows<Count> own;
-#pragma unroll
-    for (int i = 0; i < Count / 4; ++i) {
-      const float* pair = &weights.at[i / 2][i % 2 * 2];
-      own.at[i / 4][i % 4] = pack_pair<Half>(pair[0], pair[1]);
-    }
-    add_product(Way(), sums, own, first);
-  }
-
- private:
-  using Way = std::bool_constant<kTogether<Half, Width>>;
-  using ByWarp = std::false_type;
-  using Together = std::true_type;
-
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  __device__ void publish(Together) { hopper::publish_factor(); }
-  __device__ void multiply(Together, Sums<kTile>& sums, const Tile* own, int /*first*/) {
-    hopper::multiply_panels(sums.at, own->panels, panels);
-  }
-  __device__ void add_product(Together, Sums<Width>& sums, const OwnRows<kTile>& own, int /*first*/) {
-    hopper::add_panel_product(sums.at, own.at, panels);
-  }
-#endif
-
-  __device__ void publish(ByWarp) {}
-
-  template <int Count>
-  __device__ void multiply(ByWarp, Sums<Count>& sums, const OwnRows<Width>& own, int first) {
 #pragma unroll
     for (int k = 0; k < Width / 16; ++k) {
 #pragma unroll
       for (int n = 0; n < Count / 16; ++n) {
         uint32_t b[4];
-        load_matrices<false>(b, at(first + 16 * n + lane() / 16 * 8 + lane() % 8, 2 * k + lane() / 8 % 2));
+        load_matrices<false>(b, &at[first + 16 * n + lane() / 16 * 8 + lane() % 8][16 * k + lane() / 8 % 2 * 8]);
         multiply_add<Half>(sums.at[2 * n], own.at[k], b[0], b[1]);
         multiply_add<Half>(sums.at[2 * n + 1], own.at[k], b[2], b[3]);
       }
     }
+    return sums;
   }
 
+  // sums += weights · (`Count` positions from `first`)
   template <int Count>
-  __device__ void add_product(ByWarp, Sums<Width>& sums, const OwnRows<Count>& own, int first) {
+  __device__ void add_weighted(Sums<Width>& sums, const Sums<Count>& weights, int first) const {
 #pragma unroll
     for (int k = 0; k < Count / 16; ++k) {
+      const float (&left)[4] = weights.at[2 * k];
+      const float (&right)[4] = weights.at[2 * k + 1];
+      const uint32_t a[4] = {pack_pair<Half>(left[0], left[1]), pack_pair<Half>(left[2], left[3]),
+                             pack_pair<Half>(right[0], right[1]), pack_pair<Half>(right[2], right[3])};
 #pragma unroll
       for (int n = 0; n < Width / 16; ++n) {
         uint32_t b[4];
-        load_matrices<true>(b, at(first + 16 * k + lane() % 16, 2 * n + lane() / 16));
-        multiply_add<Half>(sums.at[2 * n], own.at[k], b[0], b[1]);
-        multiply_add<Half>(sums.at[2 * n + 1], own.at[k], b[2], b[3]);
+        load_matrices<true>(b, &at[first + 16 * k + lane() % 16][16 * n + lane() / 16 * 8]);
+        multiply_add<Half>(sums.at[2 * n], a, b[0], b[1]);
+        multiply_add<Half>(sums.at[2 * n + 1], a, b[2], b[3]);
       }
     }
   }
@@ -264,18 +202,15 @@ struct HeadTile {
 
 template <Format Half, int Width>
 struct TileMemory {
-  Tile<Half, Width> tiles[kTogetherOnSomeCard<Half, Width> ? 4 : 2];
+  Tile<Half, Width> scored;    // The keys; in KeyGradientByTile, the queries.
+  Tile<Half, Width> weighted;  // The values; in KeyGradientByTile, the read's gradient.
   float log_sums[kTile];
   float means[kTile];
-
-  // The keys and the values; in KeyGradientByTile, the queries and the read's gradient.
-  __device__ Tile<Half, Width>& scored() { return tiles[0]; }
-  __device__ Tile<Half, Width>& weighted() { return tiles[1]; }
-  // The block's own positions, which those are multiplied by. A warp that keeps them in registers only passes them
-  // here.
-  __device__ Tile<Half, Width>& scoring() { return tiles[kTogether<Half, Width> ? 2 : 0]; }
-  __device__ Tile<Half, Width>& weighing() { return tiles[kTogether<Half, Width> ? 3 : 1]; }
 };
+
+// The other positions that a warp takes at once. Wide heads leave fewer registers for them.
+template <int Width>
+constexpr int kStep = Width > 64 ? 16 : 32;
 
 // Brings the keys and values that the block's queries reach, and calls step(the tile's first key, offset in it).
 template <Format Half, int Width, Coding C, typename Step>
@@ -285,16 +220,17 @@ __device__ void sweep_keys(const HeadTile<Half, Width, C>& at, TileMemory<Half, 
   auto values = at.spikes(Role::value, earliest);
   for (int from = earliest; from <= at.first; from += kTile) {
     sync_block();
-    memory.scored().fill(keys);
-    memory.weighted().fill(values);
+    memory.scored.fill(keys);
+    memory.weighted.fill(values);
     sync_block();
     if (from < at.first) {
       keys = at.spikes(Role::key, from + kTile);
       values = at.spikes(Role::value, from + kTile);
     }
-    const int end = kTogether<Half, Width> ? kTile : std::min(+kTile, at.first_of_warp() + 16 - from);
 #pragma unroll 1
-    for (int offset = 0; offset < end; offset += kStep<Half, Width>) step(from, offset);
+    for (int offset = 0; offset < kTile && from + offset < at.first_of_warp() + 16; offset += kStep<Width>) {
+      step(from, offset);
+    }
   }
 }
 

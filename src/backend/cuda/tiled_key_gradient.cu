@@ -14,11 +14,11 @@ struct KeyGradientByTile {
 
   __device__ void operator()(int sequence, int part, TileMemory<Half, Width>& memory) const {
     const HeadTile<Half, Width, C> at(views, sequence, part);
-    memory.scoring().fill(at.spikes(Role::key, at.first));
-    memory.weighing().fill(at.spikes(Role::value, at.first));
+    memory.scored.fill(at.spikes(Role::key, at.first));
+    memory.weighted.fill(at.spikes(Role::value, at.first));
     sync_block();
-    const auto keys = memory.scoring().own_rows();
-    const auto values = memory.weighing().own_rows();
+    const OwnRows<Width> keys = memory.scored.own_rows();
+    const OwnRows<Width> values = memory.weighted.own_rows();
 
     Sums<Width> key_gradient;
     Sums<Width> value_gradient;
@@ -39,8 +39,8 @@ struct KeyGradientByTile {
     float statistic = statistic_of(at.first);
     for (int from = at.first; from < end; from += kTile) {
       sync_block();
-      memory.scored().fill(queries);
-      memory.weighted().fill(kAhead ? read_gradient : at.numbers(views.read_gradient, from));
+      memory.scored.fill(queries);
+      memory.weighted.fill(kAhead ? read_gradient : at.numbers(views.read_gradient, from));
       *kept = statistic;
       sync_block();
       if (from + kTile < end) {
@@ -49,18 +49,18 @@ struct KeyGradientByTile {
         statistic = statistic_of(from + kTile);
       }
 #pragma unroll 1
-      for (int offset = 0; offset < kTile && from + offset < at.length; offset += kStep<Half, Width>) {
-        if (!kTogether<Half, Width> && from + offset + kStep<Half, Width> <= at.first_of_warp()) continue;
-        auto weights = memory.scored().template products<kStep<Half, Width>>(keys, offset);
-        auto gradients = memory.weighted().template products<kStep<Half, Width>>(values, offset);
+      for (int offset = 0; offset < kTile && from + offset < at.length; offset += kStep<Width>) {
+        if (from + offset + kStep<Width> <= at.first_of_warp()) continue;
+        auto weights = memory.scored.template products<kStep<Width>>(keys, offset);
+        auto gradients = memory.weighted.template products<kStep<Width>>(values, offset);
         at.template to_scores<Role::key>(weights, from + offset);
         const int first_query = offset + weights.first_column();
         weights.each_with(gradients, [&](int, int column, float& weight, float& gradient) {
           weight = power_of_two(weight - memory.log_sums[first_query + column]);
           gradient = weight * fmaf(views.unit, gradient, -memory.means[first_query + column]);
         });
-        memory.weighted().add_weighted(value_gradient, weights, offset);
-        memory.scored().add_weighted(key_gradient, gradients, offset);
+        memory.weighted.add_weighted(value_gradient, weights, offset);
+        memory.scored.add_weighted(key_gradient, gradients, offset);
       }
     }
     at.write(views.qkv_gradient, Role::key, key_gradient, at.score.to_gradient);

@@ -14,10 +14,10 @@ struct QueryGradientByTile {
 
   __device__ void operator()(int sequence, int part, TileMemory<Half, Width>& memory) const {
     const HeadTile<Half, Width, C> at(views, sequence, part);
-    memory.scoring().fill(at.spikes(Role::query, at.first));
+    memory.scored.fill(at.spikes(Role::query, at.first));
     const auto own_gradient = at.numbers(views.read_gradient, at.first);
     const auto own_read = at.numbers(views.read, at.first);
-    memory.weighing().fill(own_gradient);
+    memory.weighted.fill(own_gradient);
 #pragma unroll
     for (int turn = 0; turn < own_read.kTurns; ++turn) {
       const float sum = warp_sum(dot(own_read.at[turn].unpack(), own_gradient.at[turn].unpack()), Width / 8);
@@ -28,8 +28,8 @@ struct QueryGradientByTile {
       }
     }
     sync_block();
-    const auto queries = memory.scoring().own_rows();
-    const auto read_gradient = memory.weighing().own_rows();
+    const OwnRows<Width> queries = memory.scored.own_rows();
+    const OwnRows<Width> read_gradient = memory.weighted.own_rows();
     float log_sum[2];
     float mean[2];
     for (int half = 0; half < 2; ++half) {
@@ -39,13 +39,13 @@ struct QueryGradientByTile {
 
     Sums<Width> result;
     sweep_keys(at, memory, [&](int from, int offset) {
-      auto scores = memory.scored().template products<kStep<Half, Width>>(queries, offset);
-      auto gradients = memory.weighted().template products<kStep<Half, Width>>(read_gradient, offset);
+      auto scores = memory.scored.template products<kStep<Width>>(queries, offset);
+      auto gradients = memory.weighted.template products<kStep<Width>>(read_gradient, offset);
       at.template to_scores<Role::query>(scores, from + offset);
       scores.each_with(gradients, [&](int half, int, float& score, float& gradient) {
         gradient = power_of_two(score - log_sum[half]) * fmaf(views.unit, gradient, -mean[half]);
       });
-      memory.scored().add_weighted(result, gradients, offset);
+      memory.scored.add_weighted(result, gradients, offset);
     });
     at.write(views.qkv_gradient, Role::query, result, at.score.to_gradient);
   }

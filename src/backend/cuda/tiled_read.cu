@@ -13,16 +13,16 @@ struct AttendByTile {
 
   __device__ void operator()(int sequence, int part, TileMemory<Half, Width>& memory) const {
     const HeadTile<Half, Width, C> at(views, sequence, part);
-    memory.scoring().fill(at.spikes(Role::query, at.first));
+    memory.scored.fill(at.spikes(Role::query, at.first));
     sync_block();
-    const auto queries = memory.scoring().own_rows();
+    const OwnRows<Width> queries = memory.scored.own_rows();
 
     Sums<Width> read;
     // A query's score with itself is at least 0, so the running maximum can start there.
     float best[2] = {};
     float total[2] = {};
     sweep_keys(at, memory, [&](int from, int offset) {
-      auto weights = memory.scored().template products<kStep<Half, Width>>(queries, offset);
+      auto weights = memory.scored.template products<kStep<Width>>(queries, offset);
       at.template to_scores<Role::query>(weights, from + offset);
       float top[2] = {best[0], best[1]};
       weights.each([&](int half, int, float& value) { top[half] = fmaxf(top[half], value); });
@@ -35,7 +35,7 @@ struct AttendByTile {
       }
       weights.each([&](int half, int, float& value) { total[half] += value = power_of_two(value - best[half]); });
       read.each([&](int half, int, float& value) { value *= kept[half]; });
-      memory.weighted().add_weighted(read, weights, offset);
+      memory.weighted.add_weighted(read, weights, offset);
     });
 
     float share[2];

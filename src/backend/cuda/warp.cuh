@@ -14,7 +14,7 @@ __device__ inline void sync_warp() { __syncwarp(); }
 
 // The block's dynamic shared memory.
 __device__ inline void* block_memory() {
-  extern __shared__ __align__(1024) unsigned char memory[];
+  extern __shared__ __align__(16) unsigned char memory[];
   return memory;
 }
 

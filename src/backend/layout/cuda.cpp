@@ -30,9 +30,7 @@ int64_t scratch_of(const op::WeightGradient& op) {
 }
 
 int64_t scratch_of(const op::InputGradient& op) {
-  if (!op.neurons.margins) return 0;
-  const RoundedGradient rounded = rounded_gradient(op);
-  return std::max(bands(op.neurons, op.input_gradient).bytes(), rounded.bytes.bytes() + rounded.partial.bytes());
+  return op.neurons.margins ? bands(op.neurons, op.input_gradient).bytes() : 0;
 }
 
 class CudaLayout final : public Layout {

@@ -87,28 +87,6 @@ constexpr int64_t band_bytes_of(const op::Loss& op) {
   return op.hidden_gradient ? bands(op.hidden.rows, op.weights.rows).bytes() : 0;
 }
 
-// A matrix rounded to bytes, and then a scale for each of its rows.
-constexpr int64_t rounded_bytes(int64_t rows, int64_t columns) {
-  return padded(rows, columns, DType::i8).bytes() + padded(1, rows, DType::f32).bytes();
-}
-
-// What an input gradient that goes on through neurons needs, where it is multiplied in bytes.
-struct RoundedGradient {
-  Tensor bytes;    // For the output's gradient.
-  Tensor partial;  // A row of partial sums for each tile, which has over 64 rows.
-
-  constexpr RoundedGradient in(const Tensor& scratch) const {
-    return {{scratch.offset, 1, bytes.columns, DType::i8},
-            {scratch.offset + bytes.columns, partial.rows, partial.columns}};
-  }
-};
-
-constexpr RoundedGradient rounded_gradient(const op::InputGradient& op) {
-  const Tensor& gradient = op.output_gradient;
-  return {{0, 1, rounded_bytes(gradient.rows, gradient.columns), DType::i8},
-          {0, divide_up(gradient.rows, 64), op.input_gradient.columns}};
-}
-
 // A trace is taken in stretches of this many tokens, side by side.
 inline constexpr int64_t kTraceStretch = 64;
 

@@ -163,7 +163,6 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int /*device
     *value = name == cudaDevAttrComputeCapabilityMajor   ? stand_in().capability / 10
              : name == cudaDevAttrComputeCapabilityMinor ? stand_in().capability % 10
              : name == cudaDevAttrMaxGridDimX            ? stand_in().max_blocks
-             : name == cudaDevAttrMultiProcessorCount    ? 3
                                                          : -1;
     return *value >= 0 ? cudaSuccess : cudaErrorInvalidValue;
   });
