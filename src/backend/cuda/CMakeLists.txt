@@ -46,8 +46,8 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 include_directories(../.. ../../../include)
 # Without implicit FMA, the neurons and the optimizer round as they do on the CPU.
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--generate-line-info>")
-# The surrogate gradient divides once for each neuron and time step. These kernels would spend a third of their
-# instructions on the quotient's last bit.
+# The surrogate gradient divides once for each neuron and time step. These kernels would spend several more
+# instructions each time on the quotient's last bit.
 set_source_files_properties(fire.cu encode_gradient.cu PROPERTIES COMPILE_OPTIONS --prec-div=false)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
