@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 SEPARATORS = {
@@ -49,7 +49,9 @@ def corpus():
 
 
 @pytest.fixture
-def peer(hub_cache):
+def peer(hub_cache, monkeypatch):
+    # A host may set this to years, so that its cache is always asked. The library's HTTP client overflows on that.
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", min(constants.HF_HUB_ETAG_TIMEOUT, 600))
     return lambda name: Tokenizer.from_file(hf_hub_download(name, "tokenizer.json", cache_dir=hub_cache / "hub"))
 
 
